@@ -1,0 +1,1 @@
+"""Bytes to `Film`. No later stage knows the file format."""

@@ -1,0 +1,48 @@
+"""A decoder process: answers pickled calls until its parent closes the pipe."""
+
+import os
+import pickle
+import sys
+from contextlib import suppress
+from typing import Any
+
+import app.imaging.reader  # noqa: F401  (loaded before the first film arrives)
+from app.errors import Refusal, UnreadableImage
+from app.imaging.limits import MIB
+
+_MEMORY_LIMIT = 3072 * MIB
+
+
+def _confine(*pipes: int) -> None:
+    if sys.platform == "linux":
+        import fcntl
+        import resource
+
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # a core dump would hold the film
+        with suppress(ValueError, OSError):
+            resource.setrlimit(resource.RLIMIT_DATA, (_MEMORY_LIMIT, _MEMORY_LIMIT))
+            for pipe in pipes:
+                fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, MIB)
+
+
+def _answer(function: Any, *arguments: object) -> object:
+    try:
+        return function(*arguments)
+    except Refusal as refusal:
+        return type(refusal)(str(refusal))  # without the traceback, which holds the file
+    except Exception:
+        return UnreadableImage("The file is damaged: its decoder could not read it.")
+
+
+def main() -> None:
+    answers = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # some native decoders print to standard output
+    _confine(0, answers.fileno())
+    with suppress(EOFError):
+        while True:
+            pickle.dump(_answer(*pickle.load(sys.stdin.buffer)), answers, protocol=5)
+            answers.flush()
+
+
+if __name__ == "__main__":
+    main()

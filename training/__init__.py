@@ -1,0 +1,1 @@
+"""Offline training, export and evaluation. The service never imports this package."""

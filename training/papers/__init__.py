@@ -1,0 +1,1 @@
+"""Reproductions of the three papers. Nothing here is served."""

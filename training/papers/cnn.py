@@ -1,0 +1,55 @@
+"""The CNN paper: its network on `cnn_paper`'s own split, whose films already have CLAHE."""
+
+import cv2
+import matplotlib.pyplot as plt
+import numpy as np
+import torch
+import torch.nn.functional as F
+from numpy.random import Generator
+from sklearn.metrics import ConfusionMatrixDisplay, RocCurveDisplay, confusion_matrix
+from torch import Tensor
+
+from app.imaging.framing import Pixels
+from training.data import read_grey, read_index
+from training.loop import Run, as_batch, as_tensor, fit
+from training.networks.cnn import CNN_SIZE, Cnn
+from training.scores import auc, mean, with_interval
+
+_BATCH = 16
+
+
+def _jitter(rng: Generator, film: Pixels) -> Pixels:
+    angle = rng.normal(0, 6, 1).clip(-20, 20).item()
+    move = cv2.getRotationMatrix2D((CNN_SIZE / 2, CNN_SIZE / 2), angle, 1)
+    move[:, 2] += rng.uniform(-3, 3, 2)
+    return cv2.warpAffine(film, move, (CNN_SIZE, CNN_SIZE))
+
+
+def reproduce(run: Run) -> dict[str, object]:
+    def load(split: str) -> tuple[list[Pixels], Pixels]:
+        rows = read_index(run.data, "cnn_paper", split)
+        return [read_grey(row.path) for row in rows], np.array([row.enlarged for row in rows])
+
+    model = Cnn()
+    films, labels = load("train")
+
+    def batch_loss(rng: Generator) -> Tensor:
+        drawn = rng.integers(len(films), size=_BATCH)
+        logits, _ = model(as_batch(_jitter(rng, films[index]) for index in drawn) * 255)
+        return F.binary_cross_entropy_with_logits(logits, as_tensor(labels[drawn]))
+
+    fit(run, model, batch_loss, lambda: "this set has no val split", rate=1.5e-3)
+
+    test_films, truth = load("test")
+    with torch.no_grad():
+        logits = np.array([model(as_batch([film]) * 255)[0].item() for film in test_films])
+    figure, (left, right) = plt.subplots(1, 2, figsize=(9, 4), layout="constrained")
+    names = ["other", "cardiomegaly"]
+    ConfusionMatrixDisplay.from_predictions(truth, logits > 0, display_labels=names, ax=left, colorbar=False)
+    RocCurveDisplay.from_predictions(truth, logits, name="CNN", ax=right)
+    figure.savefig(run.folder / "cnn-paper.png", dpi=90)
+    return {
+        "accuracy": with_interval(mean, truth == (logits > 0)),
+        "AUC": with_interval(auc, truth, logits),
+        "confusion matrix (rows: truth)": confusion_matrix(truth, logits > 0).tolist(),
+    }
