@@ -17,15 +17,17 @@ def smooth_noise(rng: Generator, cells: int, size: int = SIZE) -> Pixels:
     return cv2.resize(noise, (size, size), interpolation=cv2.INTER_CUBIC)
 
 
-def random_warp(rng: Generator, strength: float = 1.0) -> tuple[Pixels, Pixels]:
-    """Source positions for cv2.remap: an affine move, a ripple, and a wider or narrower heart."""
+def random_warp(rng: Generator, strength: float, swell: float, portable: bool = False) -> tuple[Pixels, Pixels]:
+    """Source positions for cv2.remap: an affine move, a ripple, and a heart widened by `swell`."""
     angle = float(rng.normal(0, 0.07 * strength))
     zoom_x, zoom_y = np.exp(strength * (rng.normal(0, 0.09) + rng.normal(0, 0.06, 2))).tolist()
     shift_x, shift_y = rng.normal(0, 0.06 * strength, 2).tolist()
+    if portable:  # a small, short chest above much abdomen
+        zoom_x, zoom_y = zoom_x * float(rng.uniform(1, 1.35)), zoom_y * float(rng.uniform(1.1, 1.55))
+        shift_x, shift_y = shift_x * 2, shift_y + float(rng.uniform(0, 0.35))
     cos, sin = float(np.cos(angle)), float(np.sin(angle))
     x = zoom_x * (cos * _X - sin * _Y) + shift_x + 0.014 * strength * smooth_noise(rng, 5)
     y = zoom_y * (sin * _X + cos * _Y) + shift_y + 0.02 * strength * smooth_noise(rng, 5)
-    swell = float(rng.uniform(-0.15, 0.35)) * strength
     x = x - swell * x * np.exp(-((x / 0.5) ** 2) - ((y - 0.2) / 0.45) ** 2)
     return (x + 1) * (SIZE - 1) / 2, (y + 1) * (SIZE - 1) / 2
 
@@ -89,13 +91,13 @@ def add_disease(rng: Generator, image: Pixels, organs: Pixels) -> None:
         if rng.random() < 0.3 or not height:
             continue
         if rng.random() < 0.5:
-            level = (top + height * float(rng.uniform(0.6, 0.95))) / SIZE * 2 - 1
+            level = (top + height * float(rng.uniform(0.5, 0.92))) / SIZE * 2 - 1
             density = ((_Y - level + 0.3 * _X**2) / float(rng.uniform(0.05, 0.5)) + 0.5).clip(0, 1)
         else:
             density = (0.45 + 0.35 * smooth_noise(rng, 6) + 0.12 * smooth_noise(rng, 40)).clip(0, 1)
         cover = cv2.blur(cv2.dilate(lung, np.ones((5, 5), np.uint8)), (7, 7)) / np.float32(255)
         missing = np.maximum(tissue - cv2.blur(image, (5, 5)), 0)
-        image += missing * density * cover * float(rng.uniform(0.5, 0.95))
+        image += missing * density * cover * float(rng.uniform(0.55, 1.0))
 
 
 def clutter(rng: Generator, image: Pixels) -> Pixels:

@@ -26,7 +26,7 @@ class Run:
     folder: Path
     minutes: float
     seed: int = 0
-    leave_out: str = ""
+    leave_out: str | None = None
     start_from: Path | None = None
     segmenter: Path = Path("models/segmenter.safetensors")
 
@@ -76,6 +76,9 @@ def fit(
     if run.start_from:
         load_weights(model, run.start_from)
     model.to(DEVICE, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    for layer in model.modules():
+        if isinstance(layer, nn.BatchNorm1d | nn.BatchNorm2d):
+            layer.momentum = 0.02  # batches are small and mixed, so statistics need a long memory
     optimiser = torch.optim.AdamW(model.parameters(), rate, (0.9, 0.98), weight_decay=weight_decay)
     step, spent, budget = 0, 0.0, run.minutes * 60
     if checkpoint.exists():

@@ -13,7 +13,7 @@ from app.imaging.framing import WORKING_SIZE, Pixels
 from training import augment
 from training.data import Row, read_film, read_index, read_outlined
 from training.loop import DEVICE, Run, as_batch, as_tensor, fit, load_weights
-from training.networks.geometry import HEART, cardiothoracic_ratio, organ_boxes
+from training.networks.geometry import HEART, cardiothoracic_ratio, organ_boxes, thorax_box
 from training.networks.segmenter import Segmenter, Traits
 
 # Drawing style and share of the batch. Wingspan's careful hearts set the served style.
@@ -45,15 +45,17 @@ def _outlined(row: Row) -> Sample:
 
 
 def _distort(rng: Generator, sample: Sample, strength: float) -> Sample:
-    positions = augment.random_warp(rng, strength)
-    image = augment.expose(rng, augment.warp(sample.film, positions, rng.random() < 0.5))
+    portable = sample.organs is not None and rng.random() < 0.15
+    positions = augment.random_warp(rng, strength, rng.uniform(-0.15, 0.35) * strength, portable)
+    image = augment.expose(rng, augment.warp(sample.film, positions, portable or rng.random() < 0.5))
     organs = None if sample.organs is None else augment.warp(sample.organs, positions)
     if organs is not None and rng.random() < 0.3:
         augment.add_disease(rng, image, organs)
     if rng.random() < 0.1:  # mirrored exports and dextrocardia
         image = image[:, ::-1].copy()
         organs = None if organs is None else organs[:, ::-1, [1, 0, 2]]
-    return replace(sample, film=augment.clutter(rng, image), organs=organs)
+    ap = _UNKNOWN if portable else sample.ap
+    return replace(sample, film=augment.clutter(rng, image), organs=organs, ap=ap)
 
 
 def _misplace(rng: Generator, sample: Sample) -> Sample:
@@ -106,7 +108,10 @@ def _model_labelled(teacher: Segmenter, sample: Sample) -> Sample:
     logits, _ = teacher(as_batch([sample.film, equalised]))
     first, second = logits > 0
     agreement = 2 * (first & second).sum((1, 2)) / (first.sum((1, 2)) + second.sum((1, 2)) + 1)
-    if agreement.min() < 0.92:
+    boxes = organ_boxes(logits)
+    # A heart that reaches the chest wall has usually run into an effusion or the abdomen.
+    spilled = (boxes[:, HEART, 2] > thorax_box(boxes)[:, 2] - 0.015).any()
+    if agreement.min() < 0.92 or spilled:
         return sample
     mean = F.interpolate(logits.mean(0, keepdim=True), WORKING_SIZE, mode="bilinear")[0]
     layers = []
@@ -166,7 +171,7 @@ def train(run: Run) -> None:
             return pick(wrong)
 
         drawn = rng.choice(len(outlined), _OUTLINED, p=shares / shares.sum())
-        samples = [_distort(rng, outlined[index], rng.uniform(0.4, 1.2)) for index in drawn]
+        samples = [_distort(rng, outlined[index], rng.uniform(0.2, 1.2)) for index in drawn]
         samples += [_distort(rng, pick(plain), 0.6) for _ in range(_PLAIN)]
         samples += [_misplace(rng, _distort(rng, pick(plain), 1)) for _ in range(_MISPLACED)]
         samples += [_misplace(rng, _distort(rng, wrong_picture(), 1.2)) for _ in range(_WRONG)]

@@ -50,6 +50,7 @@ class Film:
     height: int
     header: Header
     preview: Pixels | None = None  # the whole source in 8 bits, to draw on
+    turns: int = 0  # clockwise quarter turns that made the working image upright
 
     def to_source(self, points: ArrayLike) -> NDArray[np.float64]:
         mapped = np.asarray(points, float) @ self.placement[:2, :2].T + self.placement[:2, 2]
@@ -58,7 +59,7 @@ class Film:
 
     def turned_clockwise(self, turns: int) -> Self:
         placement = self.placement @ np.linalg.matrix_power(_BEFORE_CLOCKWISE_TURN, turns)
-        return replace(self, pixels=np.rot90(self.pixels, -turns).copy(), placement=placement)
+        return replace(self, pixels=np.rot90(self.pixels, -turns).copy(), placement=placement, turns=turns)
 
     def inverted(self) -> Self:
         preview = None if self.preview is None else 255 - self.preview

@@ -1,6 +1,6 @@
 """The cardiomegaly CNN: ten convolutions, four poolings and three dense layers.
 
-The five wide convolutions can be held as low-rank factors. Each set of factors multiplies out
+The five wide convolutions are held as low-rank factors. Each set of factors multiplies out
 to one kernel of the paper's shape, so the network computes the paper's layers, in a small
 fraction of the time. `paper_layers` does that multiplication.
 """
@@ -61,12 +61,12 @@ class _Convolution(nn.Module):
 
 
 class Cnn(nn.Module):
-    def __init__(self, factored: bool = True) -> None:
+    def __init__(self) -> None:
         super().__init__()
         layers: list[nn.Module] = [nn.Conv2d(1, 128, 3, padding=1), nn.ReLU(inplace=True)]
         channels = 128
         for spec in _LAYERS:
-            layers.append(_Convolution(channels, spec.filters, spec.kernel, spec.rank * factored))
+            layers.append(_Convolution(channels, spec.filters, spec.kernel, spec.rank))
             # Pooling before the ReLU gives the same numbers from a quarter of the work.
             layers += [nn.MaxPool2d(2, ceil_mode=True)] * spec.pooled + [nn.ReLU(inplace=True)]
             channels = spec.filters

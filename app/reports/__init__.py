@@ -1,0 +1,1 @@
+"""A result as JSON, an overlay, DICOM objects or FHIR."""

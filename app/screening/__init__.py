@@ -1,0 +1,1 @@
+"""`Film` to a typed result."""
