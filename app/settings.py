@@ -33,7 +33,9 @@ CommaSeparated = BeforeValidator(_split)
 
 
 class Settings(BaseSettings):
-    model_config = SettingsConfigDict(env_prefix="CXR_", env_ignore_empty=True, hide_input_in_errors=True)
+    model_config = SettingsConfigDict(
+        env_prefix="CXR_", env_ignore_empty=True, hide_input_in_errors=True
+    )
 
     device: Device = "auto"
     models: Path = MODELS
@@ -47,7 +49,9 @@ class Settings(BaseSettings):
     upload_timeout: PositiveFloat = 60
     decode_timeout: PositiveFloat = 30
 
-    stow_tasks: Annotated[list[Task], NoDecode, CommaSeparated, Field(min_length=1)] = ["cardiomegaly"]
+    stow_tasks: Annotated[list[Task], NoDecode, CommaSeparated, Field(min_length=1)] = [
+        "cardiomegaly"
+    ]
     results_url: HttpUrl | None = None
     results_token: SecretStr | None = None
     results_username: str | None = None
@@ -56,3 +60,10 @@ class Settings(BaseSettings):
     results_timeout: PositiveFloat = 8
     results_retries: int = Field(3, ge=0)
     results_deadline: PositiveFloat = 18
+
+    @property
+    def bearer_header(self) -> dict[str, str]:
+        """What the commands that call a service send it."""
+        if not self.api_keys:
+            return {}
+        return {"Authorization": f"Bearer {self.api_keys[0].get_secret_value()}"}

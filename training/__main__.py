@@ -21,12 +21,16 @@ _TRAINERS: dict[str, Callable[[Run], None]] = {
 
 def _parser() -> argparse.ArgumentParser:
     folders = argparse.ArgumentParser(add_help=False)
-    folders.add_argument("--data", type=Path, required=True, help="see docs/training.md for the layout")
+    folders.add_argument(
+        "--data", type=Path, required=True, help="see docs/training.md for the layout"
+    )
     folders.add_argument("--models", type=Path, default=Path("models"))
     timed = argparse.ArgumentParser(add_help=False, parents=[folders])
     timed.add_argument("--minutes", type=float, default=10, help="for each network trained")
     timed.add_argument("--seed", type=int, default=0)
-    timed.add_argument("--run", type=Path, help="checkpoint folder (runs/NAME); a stopped run resumes from it")
+    timed.add_argument(
+        "--run", type=Path, help="checkpoint folder (runs/NAME); a stopped run resumes from it"
+    )
 
     parser = argparse.ArgumentParser("python -m training")
     commands = parser.add_subparsers(dest="command", required=True)
@@ -34,14 +38,24 @@ def _parser() -> argparse.ArgumentParser:
     train.add_argument("name", choices=_TRAINERS)
     train.add_argument("--start-from", type=Path, help="weights to continue from")
     train.add_argument("--leave-out", metavar="SOURCE", help="train without this source")
-    train.add_argument("--keep", action="store_true", help="copy the weights into the models folder")
+    train.add_argument(
+        "--keep", action="store_true", help="copy the weights into the models folder"
+    )
     commands.add_parser("export", parents=[folders], help="rebuild and check the ONNX graphs")
     commands.add_parser("calibrate", parents=[folders], help="fit the fusion, limits and interval")
-    evaluate = commands.add_parser("evaluate", parents=[folders], help="measure through the HTTP service")
+    evaluate = commands.add_parser(
+        "evaluate", parents=[folders], help="measure through the HTTP service"
+    )
     evaluate.add_argument("--split", choices=["val", "test"], default="test")
-    evaluate.add_argument("--only", nargs="+", choices=["ctr", "cardiomegaly", "covid", "guard", "steadiness"])
-    evaluate.add_argument("--left-out", default="", metavar="SOURCE", help="report on all films of this source")
-    reproduce = commands.add_parser("reproduce", parents=[timed], help="repeat a paper's experiments")
+    evaluate.add_argument(
+        "--only", nargs="+", choices=["ctr", "cardiomegaly", "covid", "guard", "steadiness"]
+    )
+    evaluate.add_argument(
+        "--left-out", default="", metavar="SOURCE", help="report on all films of this source"
+    )
+    reproduce = commands.add_parser(
+        "reproduce", parents=[timed], help="repeat a paper's experiments"
+    )
     reproduce.add_argument("name", choices=["gra", "cnn", "mi_cnn"])
     return parser
 
@@ -54,9 +68,16 @@ def main() -> None:
     if given.command == "evaluate":
         from training.evaluation import evaluate
 
-        print(json.dumps(evaluate(given.data, given.models, given.split, given.only, given.left_out), indent=2))
+        print(
+            json.dumps(
+                evaluate(given.data, given.models, given.split, given.only, given.left_out),
+                indent=2,
+            )
+        )
         return
-    folder = given.run or Path("runs") / (given.name if given.command == "train" else f"paper-{given.name}")
+    folder = given.run or Path("runs") / (
+        given.name if given.command == "train" else f"paper-{given.name}"
+    )
     run = Run(
         given.data,
         folder,

@@ -17,13 +17,18 @@ def smooth_noise(rng: Generator, cells: int, size: int = SIZE) -> Pixels:
     return cv2.resize(noise, (size, size), interpolation=cv2.INTER_CUBIC)
 
 
-def random_warp(rng: Generator, strength: float, swell: float, portable: bool = False) -> tuple[Pixels, Pixels]:
+def random_warp(
+    rng: Generator, strength: float, swell: float, portable: bool = False
+) -> tuple[Pixels, Pixels]:
     """Source positions for cv2.remap: an affine move, a ripple, and a heart widened by `swell`."""
     angle = float(rng.normal(0, 0.07 * strength))
     zoom_x, zoom_y = np.exp(strength * (rng.normal(0, 0.09) + rng.normal(0, 0.06, 2))).tolist()
     shift_x, shift_y = rng.normal(0, 0.06 * strength, 2).tolist()
     if portable:  # a small, short chest above much abdomen
-        zoom_x, zoom_y = zoom_x * float(rng.uniform(1, 1.35)), zoom_y * float(rng.uniform(1.1, 1.55))
+        zoom_x, zoom_y = (
+            zoom_x * float(rng.uniform(1, 1.35)),
+            zoom_y * float(rng.uniform(1.1, 1.55)),
+        )
         shift_x, shift_y = shift_x * 2, shift_y + float(rng.uniform(0, 0.35))
     cos, sin = float(np.cos(angle)), float(np.sin(angle))
     x = zoom_x * (cos * _X - sin * _Y) + shift_x + 0.014 * strength * smooth_noise(rng, 5)

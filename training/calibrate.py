@@ -42,11 +42,18 @@ def _answers(engine: Engine, task: Task, rows: Iterable[Row]) -> list[Answer]:
     return answers
 
 
-def _fit_logistic(features: list[dict[str, float]], truth: Pixels, groups: Pixels, ridge: float) -> Logistic:
+def _fit_logistic(
+    features: list[dict[str, float]], truth: Pixels, groups: Pixels, ridge: float
+) -> Logistic:
     """Both classes weigh the same within each group, and no member may count against its own answer."""
     names = list(features[0])
     table = np.array([[*row.values(), 1.0] for row in features])
-    weights = np.array([np.mean(groups == g) / 2 / np.sum((groups == g) & (truth == t)) for g, t in zip(groups, truth, strict=True)])
+    weights = np.array(
+        [
+            np.mean(groups == g) / 2 / np.sum((groups == g) & (truth == t))
+            for g, t in zip(groups, truth, strict=True)
+        ]
+    )
     # The measurement is what travels between hospitals, so only the learned members are shrunk.
     shrunk = np.array([name not in ("ctr", "ap") for name in names] + [False])
 
@@ -55,27 +62,43 @@ def _fit_logistic(features: list[dict[str, float]], truth: Pixels, groups: Pixel
         return float(weights @ np.logaddexp(0, -margins) + ridge * np.sum(values[shrunk] ** 2))
 
     bounds = [(None, None) if name == "ap" else (0, None) for name in names] + [(None, None)]
-    *fitted, intercept = np.round(minimize(loss, np.zeros(len(bounds)), bounds=bounds).x, 4).tolist()
+    *fitted, intercept = np.round(
+        minimize(loss, np.zeros(len(bounds)), bounds=bounds).x, 4
+    ).tolist()
     return Logistic(weights=dict(zip(names, fitted, strict=True)), intercept=intercept)
 
 
 def _fit_views(nih: list[Answer]) -> tuple[Logistic, dict[View, ViewScale]]:
     views: list[View] = ["AP" if a.row["view"] == "AP" else "PA" for a in nih]
-    features = [fusion_features(a.outputs, a.anatomy.ctr, view) for a, view in zip(nih, views, strict=True)]
-    fusion = _fit_logistic(features, np.array([a.row.enlarged for a in nih]), np.array(views), _RIDGE)
+    features = [
+        fusion_features(a.outputs, a.anatomy.ctr, view) for a, view in zip(nih, views, strict=True)
+    ]
+    fusion = _fit_logistic(
+        features, np.array([a.row.enlarged for a in nih]), np.array(views), _RIDGE
+    )
     probability = 1 / (1 + np.exp([-fusion.logit(row) for row in features]))
     ctr = np.array([a.anatomy.ctr for a in nih])
-    clear = {v: np.array([a.row["findings"] == "No Finding" and a.row["view"] == v for a in nih]) for v in _FLAGGED_SHARE}
+    clear = {
+        v: np.array([a.row["findings"] == "No Finding" and a.row["view"] == v for a in nih])
+        for v in _FLAGGED_SHARE
+    }
 
     # AP limits are the PA ones, moved by how much larger unremarkable hearts measure on AP films.
-    shifts = {"PA": 0.0, "AP": round(float(np.median(ctr[clear["AP"]]) - np.median(ctr[clear["PA"]])), 2)}
+    shifts = {
+        "PA": 0.0,
+        "AP": round(float(np.median(ctr[clear["AP"]]) - np.median(ctr[clear["PA"]])), 2),
+    }
     scales = {}
     for view, share in _FLAGGED_SHARE.items():
         small, normal, mild, moderate = (round(limit + shifts[view], 2) for limit in _PA_LIMITS)
         enlarged = round(_PA_ENLARGED_ABOVE + shifts[view], 2)
         score = np.where(ctr <= normal, 0, np.where(ctr > enlarged, 1, probability))[clear[view]]
         threshold = round(max(float(np.quantile(score, 1 - share)), 0.5), 3)
-        scales[view] = ViewScale(band_limits=(small, normal, mild, moderate), enlarged_above=enlarged, threshold=threshold)
+        scales[view] = ViewScale(
+            band_limits=(small, normal, mild, moderate),
+            enlarged_above=enlarged,
+            threshold=threshold,
+        )
     return fusion, scales
 
 
@@ -91,7 +114,9 @@ def _fit_interval(outlined: list[Answer]) -> tuple[float, float]:
 
 def calibrate(data: Path, models: Path) -> None:
     engine = Engine(ModelStore(models), "cpu")
-    held = [row for row in read_index(data, "nih", "train", "val") if row.kept_for_fusion and row.adult]
+    held = [
+        row for row in read_index(data, "nih", "train", "val") if row.kept_for_fusion and row.adult
+    ]
     nih = _answers(engine, "cardiomegaly", held)
     outlined = _answers(engine, "covid", read_index(data, "outlines", "val"))
     covid = _answers(engine, "covid", read_index(data, "covid", "val"))
@@ -105,8 +130,12 @@ def calibrate(data: Path, models: Path) -> None:
     frontal = [a.outputs for a in nih + outlined + covid if a.row["split"] == "val"]
 
     fitted = Calibration(
-        least_frontal_logit=round(min(float(np.quantile([o["frontal"] for o in frontal], 0.002)), 2), 2),
-        least_certainty=round(float(np.quantile([guard.certainty(o) for o in frontal], 0.001)) - 0.05, 3),
+        least_frontal_logit=round(
+            min(float(np.quantile([o["frontal"] for o in frontal], 0.002)), 2), 2
+        ),
+        least_certainty=round(
+            float(np.quantile([guard.certainty(o) for o in frontal], 0.001)) - 0.05, 3
+        ),
         most_edge_blur=round(most_blur, 4),
         interval_floor=floor,
         interval_per_blur=per_blur,

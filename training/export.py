@@ -42,14 +42,32 @@ def _to_onnx(graph: nn.Module, inputs: Outputs, outputs: list[str]) -> bytes:
     return file.getvalue()
 
 
-def _check(name: str, exported: bytes, inputs: Outputs, expected: Outputs, tolerance: float) -> None:
+def _check(
+    name: str, exported: bytes, inputs: Outputs, expected: Outputs, tolerance: float
+) -> None:
     session = open_session(exported, "cpu", batch=_FILMS_CHECKED)
     found = session.run(list(expected), {key: value.numpy() for key, value in inputs.items()})
-    gaps = {key: float(np.abs(value - expected[key].float().numpy()).max()) for key, value in zip(expected, found, strict=True)}
+    gaps = {
+        key: float(np.abs(value - expected[key].float().numpy()).max())
+        for key, value in zip(expected, found, strict=True)
+    }
     for key, gap in gaps.items():
         if not gap <= max(_TOLERANCES.get(key, 0), tolerance):
             raise SystemExit(f"{name}: `{key}` differs from PyTorch by {gap:.4f}")
     print(f"{name} agrees with PyTorch")
+
+
+class _SpelledOutHardswish(nn.Module):
+    """onnxruntime's table has no CUDA kernel for HardSwish, but has both of its parts."""
+
+    def forward(self, values: Tensor) -> Tensor:
+        return values * nn.functional.hardsigmoid(values)
+
+
+def _spell_out_hardswish(graph: nn.Module) -> None:
+    for name, module in list(graph.named_modules()):
+        if isinstance(module, nn.Hardswish):
+            graph.set_submodule(name, _SpelledOutHardswish())
 
 
 def _halved(graph: CnnGraph) -> CnnGraph:
@@ -69,6 +87,7 @@ def export(data: Path, models: Path) -> None:
         graph.cpu()
         inputs = {key: tensors[key] for key in inspect.signature(graph.forward).parameters}
         outputs: Outputs = graph(**inputs)
+        _spell_out_hardswish(graph)
         variants = {f"{name}.onnx": (graph, _TOLERANCE)}
         if isinstance(graph, CnnGraph):
             variants[f"{name}.half.onnx"] = _halved(graph), _HALF_TOLERANCE

@@ -50,7 +50,9 @@ def as_tensor(values: object) -> Tensor:
 
 def save_weights(model: nn.Module, path: Path) -> None:
     state = model.state_dict()
-    save_file({k: (v.half() if v.is_floating_point() else v).contiguous() for k, v in state.items()}, path)
+    save_file(
+        {k: (v.half() if v.is_floating_point() else v).contiguous() for k, v in state.items()}, path
+    )
 
 
 def load_weights(model: nn.Module, path: Path) -> None:

@@ -22,5 +22,7 @@ def with_interval(measure: Callable[..., float], *columns: ArrayLike, digits: in
     arrays = [np.asarray(column) for column in columns]
     count = len(arrays[0])
     draws = np.random.default_rng(0).integers(count, size=(_RESAMPLES, count))
-    low, high = np.nanpercentile([measure(*(a[draw] for a in arrays)) for draw in draws], [2.5, 97.5])
+    low, high = np.nanpercentile(
+        [measure(*(a[draw] for a in arrays)) for draw in draws], [2.5, 97.5]
+    )
     return f"{measure(*arrays):.{digits}f} ({low:.{digits}f}-{high:.{digits}f}), n = {count}"

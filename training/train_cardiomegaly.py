@@ -19,24 +19,34 @@ _SWOLLEN_SHARE = 0.25
 
 
 def _train(
-    run: Run, graph: nn.Module, predict: Callable[[Batch], tuple[Tensor, Tensor]], size: int, rate: float
+    run: Run,
+    graph: nn.Module,
+    predict: Callable[[Batch], tuple[Tensor, Tensor]],
+    size: int,
+    rate: float,
 ) -> None:
     """`predict` gives the label's logit and the standardised CTR."""
     rows = [row for row in read_index(run.data, "nih", "train") if not row.kept_for_fusion]
     held = read_index(run.data, "nih", "val")
     items, held_items = segment(run, map(read_film, rows)), segment(run, map(read_film, held))
     labels = np.array([row.enlarged for row in rows])
-    shares = np.where(labels, _POSITIVE_SHARE / labels.sum(), (1 - _POSITIVE_SHARE) / (~labels).sum())
+    shares = np.where(
+        labels, _POSITIVE_SHARE / labels.sum(), (1 - _POSITIVE_SHARE) / (~labels).sum()
+    )
 
     def batch_loss(rng: Generator) -> Tensor:
         drawn = rng.choice(len(items), size, p=shares)
         # Reshaped hearts teach the CTR, but their reports no longer apply.
         swells = rng.uniform(-0.2, 0.3, size) * (np.arange(size) < size * _SWOLLEN_SHARE)
-        batch = collate(distort(rng, items[i], swell) for i, swell in zip(drawn, swells.tolist(), strict=True))
+        batch = collate(
+            distort(rng, items[i], swell) for i, swell in zip(drawn, swells.tolist(), strict=True)
+        )
         logit, ctr = predict(batch)
         truth, reported = as_tensor(labels[drawn]) * 0.9 + 0.05, as_tensor(swells == 0)
         label_loss = F.binary_cross_entropy_with_logits(logit, truth, reported)
-        return label_loss + F.smooth_l1_loss(ctr, (batch.ctr.clamp(0.3, 0.75) - 0.52) / 0.07, beta=0.5)
+        return label_loss + F.smooth_l1_loss(
+            ctr, (batch.ctr.clamp(0.3, 0.75) - 0.52) / 0.07, beta=0.5
+        )
 
     def validate() -> str:
         logits = torch.cat([predict(batch)[0] for batch in in_batches(held_items)])
@@ -47,7 +57,9 @@ def _train(
 
 def train_cnn(run: Run) -> None:
     graph = CnnGraph()
-    _train(run, graph, lambda batch: graph.network(graph.prepare(batch.films, batch.boxes)), 8, 1.5e-3)
+    _train(
+        run, graph, lambda batch: graph.network(graph.prepare(batch.films, batch.boxes)), 8, 1.5e-3
+    )
 
 
 def train_mi_cnn(run: Run) -> None:

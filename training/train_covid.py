@@ -17,7 +17,16 @@ from training.scores import auc
 from training.segmented import Segmented, collate, distort, in_batches, segment
 
 _BATCH = 32
-_OPACITIES = {"Infiltration", "Consolidation", "Pneumonia", "Edema", "Atelectasis", "Effusion", "Fibrosis", "Mass"}
+_OPACITIES = {
+    "Infiltration",
+    "Consolidation",
+    "Pneumonia",
+    "Edema",
+    "Atelectasis",
+    "Effusion",
+    "Fibrosis",
+    "Mass",
+}
 # Negatives come from several places, or the network would only learn to recognise one of them.
 _SHARES = {"covid": 0.46, "normal": 0.22, "nih PA": 0.06, "nih AP": 0.12, "elsewhere": 0.14}
 
@@ -42,10 +51,14 @@ def _group(row: Row) -> str | None:
 
 
 def _load(run: Run, split: str) -> dict[str, list[Segmented]]:
-    rows = [row for name in ("covid", "nih", "outlines") for row in read_index(run.data, name, split)]
+    rows = [
+        row for name in ("covid", "nih", "outlines") for row in read_index(run.data, name, split)
+    ]
     rows = [row for row in rows if _group(row) and row["source"] != run.leave_out]
     groups = defaultdict(list)
-    for row, item in zip(rows, segment(run, (framed(like_the_covid_set(row)) for row in rows)), strict=True):
+    for row, item in zip(
+        rows, segment(run, (framed(like_the_covid_set(row)) for row in rows)), strict=True
+    ):
         groups[str(_group(row))].append(item)
     return groups
 
@@ -56,7 +69,9 @@ def train(run: Run) -> None:
 
     def batch_loss(rng: Generator) -> Tensor:
         names = rng.choice(list(_SHARES), _BATCH, p=list(_SHARES.values()))
-        batch = collate(distort(rng, groups[name][rng.integers(len(groups[name]))]) for name in names)
+        batch = collate(
+            distort(rng, groups[name][rng.integers(len(groups[name]))]) for name in names
+        )
         truth = as_tensor(names == "covid") * 0.96 + 0.02
         return F.binary_cross_entropy_with_logits(graph(*batch)["mi_logit"], truth)
 
@@ -67,7 +82,9 @@ def train(run: Run) -> None:
         }
         both = torch.cat([logits["covid"], logits["normal"]])
         area = auc(np.arange(len(both)) < len(logits["covid"]), both)
-        fired = ", ".join(f"{name} {(values > 0).float().mean():.2f}" for name, values in logits.items())
+        fired = ", ".join(
+            f"{name} {(values > 0).float().mean():.2f}" for name, values in logits.items()
+        )
         return f"val AUC {area:.3f}; fires on {fired}"
 
     fit(run, graph, batch_loss, validate, 3e-3, weight_decay=0.05)

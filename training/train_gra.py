@@ -20,11 +20,15 @@ _SWAPS_PER_ROUND = 400
 
 def signals_and_ctr(items: list[Segmented]) -> tuple[Tensor, Tensor]:
     signal = FeatureSignal().to(DEVICE)
-    pairs = [(signal(heart_roi(batch.films, batch.boxes)), batch.ctr) for batch in in_batches(items)]
+    pairs = [
+        (signal(heart_roi(batch.films, batch.boxes)), batch.ctr) for batch in in_batches(items)
+    ]
     return torch.cat([pair[0] for pair in pairs]), torch.cat([pair[1] for pair in pairs])
 
 
-def choose_references(signals: Tensor, classes: Tensor, count: int, seed: int, seconds: float) -> list[int]:
+def choose_references(
+    signals: Tensor, classes: Tensor, count: int, seed: int, seconds: float
+) -> list[int]:
     """Swaps references one at a time, while the other films' classes grow more likely."""
     rng, deadline = np.random.default_rng(seed), time.monotonic() + seconds
     chosen = rng.choice(len(signals), count, replace=False).tolist()
@@ -56,7 +60,9 @@ def choose_references(signals: Tensor, classes: Tensor, count: int, seed: int, s
 @torch.no_grad()
 def train(run: Run) -> None:
     def load(split: str) -> tuple[Tensor, Tensor]:
-        rows = [r for r in read_index(run.data, "nih", split) if split == "val" or not r.kept_for_fusion]
+        rows = [
+            r for r in read_index(run.data, "nih", split) if split == "val" or not r.kept_for_fusion
+        ]
         signals, ctr = signals_and_ctr(segment(run, map(read_film, rows)))
         return signals, classes_of(ctr)
 
@@ -70,4 +76,6 @@ def train(run: Run) -> None:
 
     held, held_classes = load("val")
     normal = class_scores(held, gra.references, gra.classes).argmax(1) == 0
-    print(f"val agreement with the CTR's side of 0.50: {(normal == held_classes[:, 0]).float().mean():.3f}")
+    print(
+        f"val agreement with the CTR's side of 0.50: {(normal == held_classes[:, 0]).float().mean():.3f}"
+    )

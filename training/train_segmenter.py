@@ -17,7 +17,12 @@ from training.networks.geometry import HEART, cardiothoracic_ratio, organ_boxes,
 from training.networks.segmenter import Segmenter, Traits
 
 # Drawing style and share of the batch. Wingspan's careful hearts set the served style.
-_SOURCES = {"wingspan": (0, 0.42), "shenzhen": (1, 0.3), "montgomery": (2, 0.1), "covid_gb": (3, 0.18)}
+_SOURCES = {
+    "wingspan": (0, 0.42),
+    "shenzhen": (1, 0.3),
+    "montgomery": (2, 0.1),
+    "covid_gb": (3, 0.18),
+}
 _WIDTH_ONLY_STYLE = 3  # covid_gb outlines the whole mediastinum, so only its width is a heart's
 _UNKNOWN = -1
 _OUTLINED, _PLAIN, _MISPLACED, _WRONG = 8, 4, 2, 2
@@ -47,7 +52,9 @@ def _outlined(row: Row) -> Sample:
 def _distort(rng: Generator, sample: Sample, strength: float) -> Sample:
     portable = sample.organs is not None and rng.random() < 0.15
     positions = augment.random_warp(rng, strength, rng.uniform(-0.15, 0.35) * strength, portable)
-    image = augment.expose(rng, augment.warp(sample.film, positions, portable or rng.random() < 0.5))
+    image = augment.expose(
+        rng, augment.warp(sample.film, positions, portable or rng.random() < 0.5)
+    )
     organs = None if sample.organs is None else augment.warp(sample.organs, positions)
     if organs is not None and rng.random() < 0.3:
         augment.add_disease(rng, image, organs)
@@ -91,7 +98,9 @@ def _trait_loss(traits: Traits, samples: list[Sample]) -> Tensor:
     def binary(logits: Tensor, labels: Tensor) -> Tensor:
         return F.binary_cross_entropy_with_logits(logits, labels * 0.99 + 0.005)
 
-    frontal, ap, turns, inverted = as_tensor([(s.frontal, s.ap, s.turns, s.inverted) for s in samples]).T
+    frontal, ap, turns, inverted = as_tensor(
+        [(s.frontal, s.ap, s.turns, s.inverted) for s in samples]
+    ).T
     chest, known = frontal > 0, ap != _UNKNOWN
     return (
         binary(traits.frontal, frontal)
@@ -140,10 +149,14 @@ def _validate(model: Segmenter, sets: dict[str, list[Sample]], views: list[Sampl
 
 def train(run: Run) -> None:
     """With `start_from`, those weights also outline the films that have no drawn outlines."""
-    rows = [row for row in read_index(run.data, "outlines", "train") if row["source"] != run.leave_out]
+    rows = [
+        row for row in read_index(run.data, "outlines", "train") if row["source"] != run.leave_out
+    ]
     outlined = [_outlined(row) for row in rows]
     styles = np.array([sample.style for sample in outlined])
-    shares = np.array([dict(_SOURCES.values())[style] for style in styles]) / np.bincount(styles)[styles]
+    shares = (
+        np.array([dict(_SOURCES.values())[style] for style in styles]) / np.bincount(styles)[styles]
+    )
     plain_rows = read_index(run.data, "nih", "train")
     plain_rows += [row for row in read_index(run.data, "covid", "train") if row["source"] != "rsna"]
     plain = [Sample(read_film(row), ap=_ap_label(row)) for row in plain_rows]
@@ -153,8 +166,13 @@ def train(run: Run) -> None:
         for _ in range(3 if row["kind"] in ("lateral_chest", "ct_chest_coronal") else 1)
     ]
     held = read_index(run.data, "outlines", "val")
-    sets = {s: [_outlined(r) for r in held if r["source"] == s] for s in sorted({r["source"] for r in held})}
-    views = [Sample(read_film(row), ap=_ap_label(row)) for row in read_index(run.data, "nih", "val")]
+    sets = {
+        s: [_outlined(r) for r in held if r["source"] == s]
+        for s in sorted({r["source"] for r in held})
+    }
+    views = [
+        Sample(read_film(row), ap=_ap_label(row)) for row in read_index(run.data, "nih", "val")
+    ]
 
     model = Segmenter(pretrained=run.start_from is None)
     if run.start_from:
@@ -178,6 +196,14 @@ def train(run: Run) -> None:
         samples.sort(key=lambda sample: sample.organs is None)
         maps = model.encode(as_batch(sample.film for sample in samples))
         with_organs = [sample for sample in samples if sample.organs is not None]
-        return _outline_loss(model, maps, with_organs) + 0.12 * _trait_loss(model.judge(maps), samples)
+        return _outline_loss(model, maps, with_organs) + 0.12 * _trait_loss(
+            model.judge(maps), samples
+        )
 
-    fit(run, model, batch_loss, lambda: _validate(model, sets, views), 1.2e-3 if run.start_from else 2e-3)
+    fit(
+        run,
+        model,
+        batch_loss,
+        lambda: _validate(model, sets, views),
+        1.2e-3 if run.start_from else 2e-3,
+    )

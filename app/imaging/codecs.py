@@ -22,6 +22,7 @@ SYNTAXES = {
 
 _END_MARKER = b"\xff\xd9"
 _WAVELET_START = b"\xff\x4f\xff\x51"
+_TILE_START = b"\xff\x90"
 _FRAME_MARKERS = (0xC0, 0xC1, 0xC2, 0xC3, 0xF7)
 _CODING_STYLE_MARKER = 0x52
 _HIGH_THROUGHPUT = 0x4000
@@ -46,15 +47,28 @@ def _segment(frame: bytes, position: int, markers: tuple[int, ...]) -> int:
     return position + 4
 
 
+def _check_tiles_are_whole(frame: bytes, position: int) -> None:
+    """OpenJPH decodes a short tile to a blur, and reports no error."""
+    while frame.startswith(_TILE_START, position):
+        if not (length := struct.unpack_from(">I", frame, position + 6)[0]):
+            return  # the last tile may leave its length open
+        position += length
+    if position >= len(frame):
+        raise UnreadableImage(_CUT_OFF)
+
+
 def describe(frame: bytes) -> Stream:
     if _END_MARKER not in frame.rstrip(b"\0")[-256:]:
         raise UnreadableImage(_CUT_OFF)
     if frame.startswith(b"\xff\xd8"):
-        precision, rows, columns = struct.unpack_from(">BHH", frame, _segment(frame, 2, _FRAME_MARKERS))
+        precision, rows, columns = struct.unpack_from(
+            ">BHH", frame, _segment(frame, 2, _FRAME_MARKERS)
+        )
         return Stream(rows, columns, precision)
     start = frame.index(_WAVELET_START)
     profile, right, bottom, left, top, depth = struct.unpack_from(">H4I18xB", frame, start + 6)
     levels = frame[_segment(frame, start + 2, (_CODING_STYLE_MARKER,)) + 5]
+    _check_tiles_are_whole(frame, _segment(frame, start + 2, (_TILE_START[1],)) - 4)
     return Stream(
         rows=bottom - top,
         columns=right - left,
@@ -105,7 +119,9 @@ def decode_frame(frame: bytes, runner: DecodeRunner) -> bytes:
         pixels = imagecodecs.jpegls_decode(frame)
     else:
         # Asking for the stored colour space leaves any conversion to the reader.
-        space = ("RGB" if runner.photometric_interpretation == "RGB" else "YCbCr") if colour else None
+        space = (
+            ("RGB" if runner.photometric_interpretation == "RGB" else "YCbCr") if colour else None
+        )
         pixels = imagecodecs.jpeg8_decode(frame, colorspace=space, outcolorspace=space)
         check_jpeg_is_whole(pixels, stream.precision)
     if colour:

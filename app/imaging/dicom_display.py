@@ -37,8 +37,6 @@ def _apply_modality(values: Pixels, dataset: Dataset) -> Pixels:
         return apply_modality_lut(_table_indices(values, tables[0]), dataset)
     if any(numbers(dataset, "RescaleSlope")) and numbers(dataset, "RescaleIntercept"):
         return apply_modality_lut(values, dataset)
-    for keyword in ("RescaleSlope", "RescaleIntercept"):
-        dataset.pop(keyword, None)  # blank or zero: pydicom's window would still use it
     return values
 
 
@@ -46,10 +44,18 @@ def _apply_voi(values: Pixels, dataset: Dataset) -> Pixels:
     tables = dataset.get("VOILUTSequence")
     if tables and tables[0].get("LUTData"):
         return apply_voi(_table_indices(values, tables[0]), dataset)
-    widths = numbers(dataset, "WindowWidth")
-    if widths and widths[0] > 1 and numbers(dataset, "WindowCenter"):
-        dataset.VOILUTFunction = dataset.get("VOILUTFunction") or "LINEAR"
-        return apply_windowing(values, dataset)
+    centres, widths = numbers(dataset, "WindowCenter"), numbers(dataset, "WindowWidth")
+    if centres and widths and widths[0] > 1:
+        # Given the rescale too, pydicom would turn a film with a negative slope into a negative.
+        window = Dataset()
+        window.PhotometricInterpretation, window.BitsStored, window.PixelRepresentation = (
+            "MONOCHROME2",
+            16,
+            0,
+        )
+        window.WindowCenter, window.WindowWidth = centres[0], widths[0]
+        window.VOILUTFunction = dataset.get("VOILUTFunction") or "LINEAR"
+        return apply_windowing(values, window)
     return values
 
 

@@ -20,7 +20,12 @@ PATIENT_AND_STUDY = (
 _IDENTITY = (*PATIENT_AND_STUDY, "SeriesInstanceUID", "SOPInstanceUID", "SOPClassUID")
 _RADIOGRAPHS = {"", "CR", "DX", "DR", "RG", "OT", "SC", "XC"}
 _SIDEWAYS = re.compile(r"\b(LL|RL|LAT|LATERAL|[LR][LAP]O|OBLIQUE)\b")
-_VIEWS: dict[str, View] = {"PA": "PA", "AP": "AP", "POSTERO-ANTERIOR": "PA", "ANTERO-POSTERIOR": "AP"}
+_VIEWS: dict[str, View] = {
+    "PA": "PA",
+    "AP": "AP",
+    "POSTERO-ANTERIOR": "PA",
+    "ANTERO-POSTERIOR": "AP",
+}
 _CHEST = re.compile("CHEST|THORAX|LUNG|HEART")
 _YEARS_IN = {"D": 1 / 365.25, "W": 7 / 365.25, "M": 1 / 12, "Y": 1, "": 1}
 _SPACINGS: tuple[SpacingSource, ...] = ("PixelSpacing", "ImagerPixelSpacing")
@@ -86,7 +91,9 @@ def header_of(dataset: Dataset, data: bytes) -> Header:
         view=_VIEWS.get(position),
         spacing=_spacing(dataset),
         age_years=_age_years(dataset),
-        says_chest=bool(_CHEST.search(_coded_or_text(dataset, "BodyPartExamined", "AnatomicRegionSequence"))),
+        says_chest=bool(
+            _CHEST.search(_coded_or_text(dataset, "BodyPartExamined", "AnatomicRegionSequence"))
+        ),
         unsuitable=_unsuitable(dataset),
         sideways=bool(_SIDEWAYS.search(position)),
         identity=identity,

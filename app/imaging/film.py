@@ -59,7 +59,9 @@ class Film:
 
     def turned_clockwise(self, turns: int) -> Self:
         placement = self.placement @ np.linalg.matrix_power(_BEFORE_CLOCKWISE_TURN, turns)
-        return replace(self, pixels=np.rot90(self.pixels, -turns).copy(), placement=placement, turns=turns)
+        return replace(
+            self, pixels=np.rot90(self.pixels, -turns).copy(), placement=placement, turns=turns
+        )
 
     def inverted(self) -> Self:
         preview = None if self.preview is None else 255 - self.preview

@@ -96,4 +96,6 @@ def working_image(pixels: Pixels) -> tuple[NDArray[np.float32], Window]:
 def resizable(pixels: Pixels) -> Pixels:
     """The same values in native byte order and a type that OpenCV can resize."""
     native = pixels.dtype.newbyteorder("=")
-    return pixels.astype(native if native in (np.uint8, np.uint16, np.int16) else np.float32, copy=False)
+    return pixels.astype(
+        native if native in (np.uint8, np.uint16, np.int16) else np.float32, copy=False
+    )

@@ -14,8 +14,20 @@ from app.imaging.limits import check_pixels
 
 Image.MAX_IMAGE_PIXELS = None  # check_pixels has the stated limit, and a clearer message
 
-_FORMATS = {b"\x89PNG": "PNG", b"\xff\xd8": "JPEG", b"II*": "TIFF", b"MM\0": "TIFF", b"BM": "BMP", b"RIFF": "WEBP"}
-_OTHERS = {b"%PDF": "a PDF", b"PK": "a ZIP archive", b"\x1f\x8b": "a gzip archive", b"GIF8": "a GIF"}
+_FORMATS = {
+    b"\x89PNG": "PNG",
+    b"\xff\xd8": "JPEG",
+    b"II*": "TIFF",
+    b"MM\0": "TIFF",
+    b"BM": "BMP",
+    b"RIFF": "WEBP",
+}
+_OTHERS = {
+    b"%PDF": "a PDF",
+    b"PK": "a ZIP archive",
+    b"\x1f\x8b": "a gzip archive",
+    b"GIF8": "a GIF",
+}
 
 
 def _named(data: bytes, signatures: dict[bytes, str]) -> str | None:
@@ -26,7 +38,9 @@ def open_raster(data: bytes) -> Picture:
     name = _named(data, _FORMATS)
     if name is None:
         found = _named(data, _OTHERS) or "in no known image format"
-        raise UnsupportedFormat(f"The file is {found}. Send one DICOM, PNG, JPEG, TIFF, BMP or WebP.")
+        raise UnsupportedFormat(
+            f"The file is {found}. Send one DICOM, PNG, JPEG, TIFF, BMP or WebP."
+        )
     damaged = UnreadableImage(f"The {name} file is cut off or damaged.")
     try:
         with Image.open(BytesIO(data), formats=[name]) as image:

@@ -37,4 +37,6 @@ def read_film(data: bytes, with_preview: bool = False) -> Film:
 def _preview(picture: Picture) -> Pixels:
     scale = PREVIEW_SIZE / max(picture.width, picture.height)
     width, height = max(round(picture.width * scale), 1), max(round(picture.height * scale), 1)
-    return resize(to_bytes(picture.shrunk(max(min(width, height) * 3 // 4, 1)).pixels), width, height)
+    return resize(
+        to_bytes(picture.shrunk(max(min(width, height) * 3 // 4, 1)).pixels), width, height
+    )

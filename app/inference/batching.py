@@ -10,7 +10,9 @@ from app.inference.chains import Array, Outputs
 
 
 class Batcher:
-    def __init__(self, chains: Mapping[int, Callable[[Array], Outputs]], device_thread: Executor) -> None:
+    def __init__(
+        self, chains: Mapping[int, Callable[[Array], Outputs]], device_thread: Executor
+    ) -> None:
         self._chains = chains
         self._device_thread = device_thread
         self._waiting: SimpleQueue[tuple[Array, Future[Outputs]]] = SimpleQueue()
@@ -39,4 +41,6 @@ class Batcher:
                 answer.set_exception(error)
         else:
             for index, (_, answer) in enumerate(jobs):
-                answer.set_result({name: value[index : index + 1] for name, value in outputs.items()})
+                answer.set_result(
+                    {name: value[index : index + 1] for name, value in outputs.items()}
+                )

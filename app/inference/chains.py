@@ -21,7 +21,11 @@ class Chain:
 
     def __init__(self, sessions: Sequence[ort.InferenceSession]) -> None:
         self._steps = [
-            (session, [i.name for i in session.get_inputs()], [o.name for o in session.get_outputs()])
+            (
+                session,
+                [i.name for i in session.get_inputs()],
+                [o.name for o in session.get_outputs()],
+            )
             for session in sessions
         ]
 
@@ -36,7 +40,13 @@ class Chain:
 class BoundChain:
     """Keeps every tensor on the device at a fixed address. One call at a time."""
 
-    def __init__(self, sessions: Sequence[ort.InferenceSession], hardware: Hardware, like: Outputs, batch: int) -> None:
+    def __init__(
+        self,
+        sessions: Sequence[ort.InferenceSession],
+        hardware: Hardware,
+        like: Outputs,
+        batch: int,
+    ) -> None:
         """`like` gives the shape and type of each tensor that is returned."""
         self._tensors: dict[str, ort.OrtValue] = {}
         self._returned = list(like)
@@ -44,7 +54,11 @@ class BoundChain:
 
         def tensor(argument: Any) -> ort.OrtValue:
             if (name := argument.name) not in self._tensors:
-                shape, kind = (like[name].shape, like[name].dtype) if name in like else (argument.shape, np.float32)
+                shape, kind = (
+                    (like[name].shape, like[name].dtype)
+                    if name in like
+                    else (argument.shape, np.float32)
+                )
                 empty = np.zeros((batch, *shape[1:]), kind)
                 self._tensors[name] = ort.OrtValue.ortvalue_from_numpy(empty, hardware)
             return self._tensors[name]

@@ -35,12 +35,18 @@ def phantoms(count: int, size: int) -> Array:
     air = np.minimum(np.minimum(lungs, (np.abs(x) - 0.12) * 3), 0.4 + (np.abs(x) - 0.4) ** 2 - y)
     heart = 1 - ((x - 0.1) / heart_width) ** 2 - ((y - 0.25) / 0.35) ** 2
     dark = (np.minimum(air, -heart) * 12).clip(0, 1)
-    films: Array = (0.75 + 0.1 * y - dark * (0.5 + 0.06 * np.sin(36 * (y - x * x)))).astype(np.float32)
+    films: Array = (0.75 + 0.1 * y - dark * (0.5 + 0.06 * np.sin(36 * (y - x * x)))).astype(
+        np.float32
+    )
     return films
 
 
 def differences(first: Outputs, second: Outputs) -> dict[str, float]:
-    return {name: float(np.abs(first[name] - second[name]).max()) for name in TOLERANCES if name in first}
+    return {
+        name: float(np.abs(first[name] - second[name]).max())
+        for name in TOLERANCES
+        if name in first
+    }
 
 
 class Engine:
@@ -49,22 +55,24 @@ class Engine:
         names = {name for chain in CHAINS.values() for name in chain}
         sessions = {name: open_session(store.graph(name), "cpu") for name in names}
         self.image_size: int = sessions["segmenter"].get_inputs()[0].shape[-1]
-        self.on_cpu = {task: Chain([sessions[name] for name in chain]) for task, chain in CHAINS.items()}
+        self.on_cpu = {
+            task: Chain([sessions[name] for name in chain]) for task, chain in CHAINS.items()
+        }
         self.device: Hardware = "cpu"
         self.cuda_mode: CudaMode | None = None
         self._runners: dict[Task, Callable[[Array], Outputs]] = dict(self.on_cpu)
         # onnxruntime keeps a captured CUDA graph for each thread, so one thread does all the work.
         self._device_thread = ThreadPoolExecutor(1, "device")
-        reason = "as set"
+        self.reason = "as set"
         if device != "cpu":
             try:
                 self._device_thread.submit(self._move_to_cuda).result()
-                reason = str(self.cuda_mode)
+                self.reason = str(self.cuda_mode)
             except StartupError as error:
                 if device == "cuda":
                     raise StartupError(f"CXR_DEVICE=cuda cannot run: {error}.") from error
-                reason = str(error)
-        log.info(f"running on {self.device}: {reason}")
+                self.reason = str(error)
+        log.info(f"running on {self.device}: {self.reason}")
 
     def _move_to_cuda(self) -> None:
         load_cuda()
@@ -90,7 +98,9 @@ class Engine:
             # Different inputs in turn would expose a replay that reads stale memory.
             for probe, wanted in zip(probes, expected, strict=True):
                 found = chains[size](np.repeat(probe[None], size, 0))
-                if not all(gap <= TOLERANCES[name] for name, gap in differences(found, wanted).items()):
+                if not all(
+                    gap <= TOLERANCES[name] for name, gap in differences(found, wanted).items()
+                ):
                     raise StartupError("its results differ from the CPU's")
         return Batcher(chains, self._device_thread)
 

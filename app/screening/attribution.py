@@ -25,7 +25,9 @@ def _source_boxes(film: Film, edges: Array) -> list[Box]:
 def mi_cnn_answer(outputs: Outputs) -> MiCnnAnswer:
     logit = float(outputs["mi_logit"])
     bias = logit - float(outputs["contributions"].sum())
-    return MiCnnAnswer(probability=probability_of(logit), logit=round(logit, 6), bias=round(bias, 6))
+    return MiCnnAnswer(
+        probability=probability_of(logit), logit=round(logit, 6), bias=round(bias, 6)
+    )
 
 
 def regions(film: Film, outputs: Outputs) -> list[Region]:
@@ -38,8 +40,13 @@ def regions(film: Film, outputs: Outputs) -> list[Region]:
             for column in range(across):
                 x, y = left + column * width, top + row * height
                 edges.append((x, y, x + width, y + height))
-    pairs = zip(_source_boxes(film, np.array(edges)), outputs["contributions"].tolist(), strict=True)
-    return [Region(id=f"R{n}", box=box, contribution=round(value, 6)) for n, (box, value) in enumerate(pairs, 1)]
+    pairs = zip(
+        _source_boxes(film, np.array(edges)), outputs["contributions"].tolist(), strict=True
+    )
+    return [
+        Region(id=f"R{n}", box=box, contribution=round(value, 6))
+        for n, (box, value) in enumerate(pairs, 1)
+    ]
 
 
 def activation_maps(film: Film, outputs: Outputs) -> list[ActivationMap]:

@@ -12,7 +12,9 @@ class Logistic(BaseModel):
     intercept: float
 
     def logit(self, features: dict[str, float]) -> float:
-        return self.intercept + sum(weight * features[name] for name, weight in self.weights.items())
+        return self.intercept + sum(
+            weight * features[name] for name, weight in self.weights.items()
+        )
 
 
 class ViewScale(BaseModel):

@@ -85,19 +85,28 @@ def _measure(film: Film, anatomy: Anatomy, scale: ViewScale, calibration: Calibr
 def _members(outputs: Outputs) -> CardiomegalyModels:
     scores = np.round(outputs["gra_scores"].astype(float), 4)
     return CardiomegalyModels(
-        gra=GraAnswer(class_=_GRA_CLASSES[scores.argmax()], scores=dict(zip(_GRA_CLASSES, scores.tolist(), strict=True))),
+        gra=GraAnswer(
+            class_=_GRA_CLASSES[scores.argmax()],
+            scores=dict(zip(_GRA_CLASSES, scores.tolist(), strict=True)),
+        ),
         cnn=CnnAnswer(probability=probability_of(float(outputs["cnn_logit"]))),
         mi_cnn=mi_cnn_answer(outputs),
     )
 
 
-def assess(film: Film, outputs: Outputs, requested: View | None, calibration: Calibration, version: str) -> CardiomegalyResult:
+def assess(
+    film: Film, outputs: Outputs, requested: View | None, calibration: Calibration, version: str
+) -> CardiomegalyResult:
     anatomy, view = Anatomy.of(outputs), _choose_view(requested, film, outputs)
     scale = calibration.views[view.value]
     ctr = _measure(film, anatomy, scale, calibration)
-    probability = probability_of(calibration.fusion.logit(fusion_features(outputs, ctr.value, view.value)))
+    probability = probability_of(
+        calibration.fusion.logit(fusion_features(outputs, ctr.value, view.value))
+    )
     doubt = doubts.about_the_ctr(film.header, anatomy, calibration.most_edge_blur)
-    class_, borderline = ("indeterminate", False) if doubt else decide(ctr.value, probability, scale)
+    class_, borderline = (
+        ("indeterminate", False) if doubt else decide(ctr.value, probability, scale)
+    )
     return CardiomegalyResult(
         class_=class_,
         probability=probability,

@@ -27,7 +27,11 @@ def about_the_ctr(header: Header, anatomy: Anatomy, most_blur: float) -> Caveat 
     if doubt := about_the_lungs(header, anatomy):
         return doubt
     if min(anatomy.thorax.left, 1 - anatomy.thorax.right, 1 - anatomy.heart_bottom) < _AT_THE_EDGE:
-        return Caveat(code="border_cut_off", message="The chest wall or the heart runs off the film.")
+        return Caveat(
+            code="border_cut_off", message="The chest wall or the heart runs off the film."
+        )
     if anatomy.blur > most_blur or anatomy.ctr > _WIDEST_HEART:
-        return Caveat(code="border_hidden", message="A border of the heart or of the chest is hidden.")
+        return Caveat(
+            code="border_hidden", message="A border of the heart or of the chest is hidden."
+        )
     return None

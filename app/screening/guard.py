@@ -27,17 +27,23 @@ def _misplacement(outputs: Outputs) -> tuple[int, bool]:
 
 def put_right(film: Film, run: Callable[[Array], Outputs]) -> tuple[Film, Outputs, list[Caveat]]:
     if min(film.width, film.height) < _SMALLEST_SIDE:
-        raise NotFrontalChest(f"The image is under {_SMALLEST_SIDE} pixels a side: too small to be a film.")
+        raise NotFrontalChest(
+            f"The image is under {_SMALLEST_SIDE} pixels a side: too small to be a film."
+        )
     if not film.pixels.any():
         raise NotFrontalChest("The image is blank.")
     outputs, caveats = run(film.pixels), []
     turns, inverted = _misplacement(outputs)
     if turns:
         film = film.turned_clockwise(turns)
-        caveats.append(Caveat(code="turned", message=f"The film {_TURNS[turns]}, and was turned upright."))
+        caveats.append(
+            Caveat(code="turned", message=f"The film {_TURNS[turns]}, and was turned upright.")
+        )
     if inverted:
         film = film.inverted()
-        caveats.append(Caveat(code="inverted", message="The film was a negative, and was inverted."))
+        caveats.append(
+            Caveat(code="inverted", message="The film was a negative, and was inverted.")
+        )
     return film, run(film.pixels) if caveats else outputs, caveats
 
 

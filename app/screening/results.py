@@ -18,7 +18,9 @@ Probability = Annotated[float, Field(ge=0, le=1)]
 
 class _Reply(BaseModel):
     model_config = ConfigDict(
-        validate_by_name=True, serialize_by_alias=True, json_schema_serialization_defaults_required=True
+        validate_by_name=True,
+        serialize_by_alias=True,
+        json_schema_serialization_defaults_required=True,
     )
 
 
@@ -37,7 +39,9 @@ class Ctr(_Reply):
     value: float
     interval: tuple[float, float] = Field(description="90% interval")
     band: Band | None = Field(description="On the view's own scale; null for a child")
-    band_limits: tuple[float, float, float, float] | None = Field(description="Upper limits of small, normal, mild and moderate")
+    band_limits: tuple[float, float, float, float] | None = Field(
+        description="Upper limits of small, normal, mild and moderate"
+    )
     heart: Line
     thorax: Line
     spacing: SpacingSource | None = Field(description="The DICOM attribute behind `mm`")
@@ -88,6 +92,8 @@ class ActivationMap(_Reply):
 
 class Preview(_Reply):
     image: str = Field(description="The film as a JPEG data URL, at most 1024 pixels a side")
+    width: int = Field(description="Of the source, not of the JPEG")
+    height: int
     outlines: dict[str, list[Point]]
 
 
@@ -97,7 +103,9 @@ class _Result(_Reply):
     warnings: list[Caveat]
     model_version: str
     notice: str = NOTICE
-    activation: list[ActivationMap] | None = Field(default=None, description="With `layer=activation`")
+    activation: list[ActivationMap] | None = Field(
+        default=None, description="With `layer=activation`"
+    )
     preview: Preview | None = Field(default=None, description="With `preview=true`")
 
 

@@ -36,7 +36,9 @@ class Screener:
         self._decoders = DecoderPool(settings.workers, settings.decode_timeout)
         try:
             self.store = ModelStore(settings.models)
-            self._calibration = calibration.Calibration.model_validate_json(self.store.read(calibration.FILE))
+            self._calibration = calibration.Calibration.model_validate_json(
+                self.store.read(calibration.FILE)
+            )
             self.engine = Engine(self.store, settings.device)
             self.engine.warm_up()
             self._decoders.wait_until_ready()

@@ -24,7 +24,10 @@ class Clahe(nn.Module):
         own = torch.arange(size) // (size // tiles)
         position = torch.arange(size) / (size // tiles) - 0.5
         before = position.floor()
-        sides = [(before.clamp(min=0), 1 - position + before), ((before + 1).clamp(max=tiles - 1), position - before)]
+        sides = [
+            (before.clamp(min=0), 1 - position + before),
+            ((before + 1).clamp(max=tiles - 1), position - before),
+        ]
         neighbours = [table_start(rows, columns) for rows, _ in sides for columns, _ in sides]
         shares = [torch.outer(down, across).flatten() for _, down in sides for _, across in sides]
         self.register_buffer("own_tile", table_start(own, own), persistent=False)

@@ -3,7 +3,15 @@
 import torch
 from torch import Tensor
 
-from training.networks.geometry import HEART, LEFT_LUNG, RIGHT_LUNG, crop, standardise, thorax_box, width
+from training.networks.geometry import (
+    HEART,
+    LEFT_LUNG,
+    RIGHT_LUNG,
+    crop,
+    standardise,
+    thorax_box,
+    width,
+)
 from training.networks.gra import ROI_COLUMNS, ROI_ROWS
 from training.networks.mi_cnn import MI_SIZE
 
@@ -15,7 +23,9 @@ def thorax_panel(boxes: Tensor) -> Tensor:
     thorax = thorax_box(boxes)
     bottom = torch.maximum(thorax[:, 3:], boxes[:, HEART, 3:])
     margin = _MARGIN * width(thorax).unsqueeze(1)
-    return torch.cat([thorax[:, :2] - margin, thorax[:, 2:3] + margin, bottom + margin], 1).clamp(0, 1)
+    return torch.cat([thorax[:, :2] - margin, thorax[:, 2:3] + margin, bottom + margin], 1).clamp(
+        0, 1
+    )
 
 
 def thorax_crop(films: Tensor, panel: Tensor, size: int) -> Tensor:

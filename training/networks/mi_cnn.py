@@ -40,7 +40,9 @@ class MiCnn(nn.Module):
         super().__init__()
         self.inputs = inputs
         self.rows, self.columns = GRIDS[inputs]
-        self.sections = nn.Sequential(_Section(inputs, 1, 8, 1), _Section(inputs, 8, 16, 2), _Section(inputs, 16, 32, 2))
+        self.sections = nn.Sequential(
+            _Section(inputs, 1, 8, 1), _Section(inputs, 8, 16, 2), _Section(inputs, 16, 32, 2)
+        )
         pooled = 32 * (MI_SIZE // _STRIDE // _POOL) ** 2
         self.fc1 = nn.Conv1d(pooled, inputs * _FC1, 1, groups=inputs)
         # Centred outputs make a contribution of zero mean "like the average training film".
@@ -68,5 +70,7 @@ class MiCnn(nn.Module):
 
         side = MI_SIZE // _STRIDE
         shape = self.rows, self.columns, 32, side // self.rows, side // self.columns
-        strongest = maps.detach().reshape(-1, *shape).amax(3).transpose(2, 3).reshape(-1, side, side)
+        strongest = (
+            maps.detach().reshape(-1, *shape).amax(3).transpose(2, 3).reshape(-1, side, side)
+        )
         return Attribution(contributions.sum(1) + self.bias(), contributions, strongest)

@@ -27,7 +27,9 @@ class Traits(NamedTuple):
 
 def _convolution(inputs: int, outputs: int, size: int, dilation: int = 1) -> nn.Sequential:
     return nn.Sequential(
-        nn.Conv2d(inputs, outputs, size, padding=dilation * (size // 2), dilation=dilation, bias=False),
+        nn.Conv2d(
+            inputs, outputs, size, padding=dilation * (size // 2), dilation=dilation, bias=False
+        ),
         nn.BatchNorm2d(outputs),
         nn.ReLU(inplace=True),
     )

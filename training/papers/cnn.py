@@ -45,7 +45,9 @@ def reproduce(run: Run) -> dict[str, object]:
         logits = np.array([model(as_batch([film]) * 255)[0].item() for film in test_films])
     figure, (left, right) = plt.subplots(1, 2, figsize=(9, 4), layout="constrained")
     names = ["other", "cardiomegaly"]
-    ConfusionMatrixDisplay.from_predictions(truth, logits > 0, display_labels=names, ax=left, colorbar=False)
+    ConfusionMatrixDisplay.from_predictions(
+        truth, logits > 0, display_labels=names, ax=left, colorbar=False
+    )
     RocCurveDisplay.from_predictions(truth, logits, name="CNN", ax=right)
     figure.savefig(run.folder / "cnn-paper.png", dpi=90)
     return {

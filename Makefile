@@ -1,0 +1,34 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+
+.PHONY: run test lint openapi
+
+run: $(VENV)/.has-sample sample.dcm
+	$(BIN)/cxr-screen serve $(ARGS)
+
+test: $(VENV)/.has-test
+	$(BIN)/pytest $(ARGS)
+
+# mypy reads training/ and benchmarks/ too, so it needs their libraries.
+lint: $(VENV)/.has-lint $(VENV)/.has-test $(VENV)/.has-train $(VENV)/.has-ray
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+openapi: $(VENV)/.has-sample
+	$(BIN)/python -c 'import json; from app.main import Settings, create_app; \
+		print(json.dumps(create_app(Settings()).openapi(), indent=2))' > openapi/openapi.json
+
+sample.dcm: | $(VENV)/.has-sample
+	$(BIN)/python -c 'import shutil; from pydicom.data import get_testdata_file as find; \
+		shutil.copy(find("RG1_J2KR.dcm", download=False), "$@")'
+
+$(BIN)/pip:
+	$(PYTHON) -m venv $(VENV)
+
+# Installs the project with one of its extras.
+$(VENV)/.has-%: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --no-compile --editable '.[$*]'
+	@touch $@

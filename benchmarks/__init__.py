@@ -1,0 +1,1 @@
+"""Speed measurements, and the films and processes that they share with the tests."""

@@ -1,0 +1,28 @@
+groups:
+  - name: cxr-screen
+    rules:
+      - alert: CxrScreenDown
+        expr: up{job="cxr-screen"} == 0
+        for: 2m
+        annotations:
+          summary: The service does not answer.
+      - alert: CxrScreenFailing
+        expr: sum by (instance) (increase(cxr_requests_total{outcome="internal_error"}[10m])) > 0
+        annotations:
+          summary: Requests end in internal errors. The log has the place.
+      - alert: CxrScreenOverloaded
+        expr: sum by (instance) (rate(cxr_requests_total{outcome="overloaded"}[5m])) > 0
+        for: 10m
+        annotations:
+          summary: Films are being turned away. Add a replica.
+      - alert: CxrScreenResultsUndelivered
+        expr: sum by (instance) (increase(cxr_stow_instances_total{outcome=~"undelivered|rejected"}[10m])) > 0
+        for: 5m
+        annotations:
+          summary: Results do not reach CXR_RESULTS_URL.
+      - alert: CxrScreenManyIndeterminate
+        expr: >
+          sum(increase(cxr_results_total{class="indeterminate"}[6h])) / sum(increase(cxr_results_total[6h])) > 0.15
+          and sum(increase(cxr_results_total[6h])) > 50
+        annotations:
+          summary: Many films cannot be measured. The films being sent may have changed.

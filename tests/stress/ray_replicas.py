@@ -1,0 +1,62 @@
+"""Two Ray Serve replicas from deploy/'s configuration, one of them killed under load."""
+
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import httpx
+import psutil
+
+from benchmarks.processes import running, service
+from tests.conftest import ROOT, eventually
+from tests.stress.soak import different_films
+
+
+def post_with_retries(url, film):
+    for _ in range(60):
+        with suppress(httpx.HTTPError):
+            reply = httpx.post(f"{url}/screen/cardiomegaly", content=film, timeout=60)
+            return reply.raise_for_status().json()
+        time.sleep(0.5)
+    return None
+
+
+def replicas(ray):
+    """The processes that have started a decoder."""
+    with suppress(psutil.Error):
+        return [p.parent() for p in ray.family if "app.imaging.worker" in p.cmdline()]
+    return []
+
+
+def main(home):
+    films = different_films(12)
+    with service() as server:
+        expected = [post_with_retries(server.url, film) for film in films]
+    assert all(expected)
+
+    # Without this file, Ray asks cloud metadata addresses where it is running.
+    (home / "ray_bootstrap_config.yaml").write_text("provider: {type: local}")
+    local = {
+        "HOME": home,
+        "RAY_TMPDIR": home,
+        "RAY_USAGE_STATS_ENABLED": 0,
+        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": 0,
+    }
+    command = [Path(sys.executable).parent / "serve", "run", ROOT / "deploy/ray-serve.yaml"]
+    with (
+        running(command, "http://127.0.0.1:8000", "/health/ready", **local) as ray,
+        ThreadPoolExecutor(4) as pool,
+    ):
+        eventually(lambda: len(replicas(ray)) >= 2)
+        answers = [pool.submit(post_with_retries, ray.url, film) for film in films * 10]
+        answers[40].result()
+        replicas(ray)[0].kill()
+        assert [answer.result() for answer in answers] == expected * 10
+
+
+if __name__ == "__main__":
+    with TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        main(Path(folder))

@@ -1,0 +1,201 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import cv2
+import httpx
+import numpy as np
+import pytest
+
+from app import NOTICE
+from app.main import create_app
+from app.settings import Settings
+from benchmarks.films import dicom, picture
+from tests.conftest import ROOT
+from tests.forms import FILM, GREY, PLAIN
+
+
+def test_the_ctr_is_the_ratio_of_its_lines(plain):
+    ctr = plain["ctr"]
+    heart, thorax = (ctr[name]["end"][0] - ctr[name]["start"][0] for name in ("heart", "thorax"))
+    assert ctr["value"] == pytest.approx(heart / thorax, abs=2e-4)
+    assert ctr["interval"][0] < ctr["value"] < ctr["interval"][1]
+    assert set(plain["models"]) == {"gra", "cnn", "mi_cnn"}
+    assert sum(plain["models"]["gra"]["scores"].values()) == pytest.approx(1, abs=1e-3)
+    assert plain["notice"] == NOTICE
+
+
+def test_a_wider_heart_measures_wider_and_is_flagged(screen, plain):
+    height, width = GREY.shape
+    x, y = np.meshgrid(np.arange(width, dtype=np.float32), np.arange(height, dtype=np.float32))
+    (left, level), (right, _) = plain["ctr"]["heart"]["start"], plain["ctr"]["heart"]["end"]
+    offset = x - (left + right) / 2
+    swell = np.exp(-((offset / (0.33 * width)) ** 4) - ((y - level) / (0.3 * height)) ** 2)
+    result = screen(
+        picture(cv2.remap(GREY, x - 0.45 * offset * swell, y, cv2.INTER_LINEAR)), view="PA"
+    ).json()
+    assert result["ctr"]["value"] > plain["ctr"]["value"] + 0.08
+    assert result["probability"] > plain["probability"]
+    assert (result["class"], result["level"]) == ("cardiomegaly", result["ctr"]["band"])
+
+
+@pytest.mark.parametrize("task", ["cardiomegaly", "covid"])
+def test_regions_add_up_to_the_logit_and_lie_on_the_film(task, screen):
+    result = screen(PLAIN, task, layer="activation").json()
+    regions, answer = result["regions"], result["models"]["mi_cnn"]
+    assert [region["id"] for region in regions] == [f"R{n}" for n in range(1, 17)]
+    assert sum(region["contribution"] for region in regions) + answer["bias"] == pytest.approx(
+        answer["logit"], abs=1e-4
+    )
+    boxes = np.array([region["box"] for region in regions])
+    assert boxes.min() >= 0
+    assert (boxes[:, :2] + boxes[:, 2:] <= np.add(FILM.shape[::-1], 0.01)).all()
+    assert sum(np.size(panel["values"]) for panel in result["activation"]) == 40 * 40
+
+
+def test_the_bias_is_the_networks_and_not_the_films(screen, plain):
+    other = screen(picture(GREY[:, ::-1])).json()["models"]["mi_cnn"]
+    assert other["logit"] != plain["models"]["mi_cnn"]["logit"]
+    assert other["bias"] == pytest.approx(plain["models"]["mi_cnn"]["bias"], abs=1e-4)
+
+
+def test_the_right_lung_is_on_the_left_of_the_picture(screen):
+    regions = screen(PLAIN, "covid").json()["regions"]
+    starts = {
+        lung: [r["box"][0] for r in regions if r["lung"] == lung] for lung in ("right", "left")
+    }
+    assert len(starts["right"]) == 8
+    assert max(starts["right"]) < min(starts["left"])
+
+
+def test_the_view_comes_from_the_request_then_the_header_then_the_image(screen):
+    on_ap = dicom(FILM, ViewPosition="AP")
+    assert screen(on_ap, view="PA").json()["view"] == {"value": "PA", "source": "request"}
+    assert screen(on_ap).json()["view"] == {"value": "AP", "source": "header"}
+    assert screen(picture(GREY)).json()["view"] == {"value": "PA", "source": "image"}
+
+
+@pytest.mark.parametrize("task", ["cardiomegaly", "covid"])
+def test_a_child_is_indeterminate(task, screen, plain):
+    result = screen(dicom(FILM, PatientAge="011Y"), task).json()
+    assert result["class"] == "indeterminate"
+    assert "under 12" in result["reason"]
+    if task == "cardiomegaly":
+        assert (result["ctr"]["value"], result["ctr"]["band"]) == (plain["ctr"]["value"], None)
+
+
+def test_a_chest_wall_off_the_film_is_indeterminate(screen, plain):
+    result = screen(picture(GREY[:, round(plain["ctr"]["thorax"]["start"][0]) + 60 :])).json()
+    assert (result["class"], result["warnings"][0]["code"]) == ("indeterminate", "border_cut_off")
+
+
+@pytest.mark.parametrize(
+    "content_type",
+    [
+        "application/dicom",
+        "application/x-www-form-urlencoded",
+        "multipart/form-data",
+        "application/json",
+    ],
+)
+def test_a_raw_body_of_any_type(content_type, client, plain):
+    assert (
+        client.post(
+            "/screen/cardiomegaly", content=PLAIN, headers={"Content-Type": content_type}
+        ).json()
+        == plain
+    )
+
+
+def test_a_form_and_a_chunked_body(client, plain):
+    assert (
+        client.post("/screen/cardiomegaly", data={"a": "b"}, files={"file": PLAIN}).json() == plain
+    )
+    assert (
+        client.post("/screen/cardiomegaly", content=iter([PLAIN[:999], PLAIN[999:]])).json()
+        == plain
+    )
+    for files in ([("image", PLAIN)], [("file", PLAIN)] * 2):
+        assert (
+            "one field named `file`" in client.post("/screen/covid", files=files).json()["detail"]
+        )
+
+
+@pytest.mark.parametrize(
+    ("accept", "expected"),
+    [
+        ("*/*", "application/json"),
+        ("image/png", "image/png"),
+        ("application/dicom", "application/dicom"),
+        ("image/png;q=0.2, application/fhir+json", "application/fhir+json"),
+    ],
+)
+def test_accept_picks_the_format(accept, expected, client):
+    assert (
+        client.post("/screen/covid", content=PLAIN, headers={"Accept": accept}).headers[
+            "content-type"
+        ]
+        == expected
+    )
+
+
+def test_mistakes_are_problem_replies(client, screen):
+    for reply, code in (
+        (screen(PLAIN, view="sideways"), "invalid_request"),
+        (client.get("/nowhere"), "not_found"),
+        (client.get("/screen/covid"), "method_not_allowed"),
+    ):
+        assert (reply.headers["content-type"], reply.json()["code"]) == (
+            "application/problem+json",
+            code,
+        )
+
+
+def test_status_routes(client, plain):
+    assert (
+        client.get("/health/live").json() == client.get("/health/ready").json() == {"status": "ok"}
+    )
+    models = client.get("/models").json()
+    assert (models["device"], models["model_version"]) == ("cpu", plain["model_version"])
+
+
+def test_the_published_spec_is_current():
+    assert (
+        json.loads((ROOT / "openapi/openapi.json").read_text()) == create_app(Settings()).openapi()
+    ), "run `make openapi`"
+
+
+def test_schemathesis_finds_no_reply_outside_the_spec(server, tmp_path):
+    # STOW-RS answers 503 by design without a destination; test_dicomweb covers it with one.
+    run_schemathesis(server.url, tmp_path, "--exclude-path-regex", "dicomweb")
+
+
+def run_schemathesis(url, folder, *options):
+    checks = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
+    command = [
+        Path(sys.executable).parent / "schemathesis",
+        "run",
+        f"{url}/openapi.json",
+        "--checks",
+        checks,
+    ]
+    done = subprocess.run(
+        [*command, "--seed", "1", "--max-examples", "30", *options],
+        cwd=folder,
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stdout
+
+
+@pytest.mark.parametrize("task", ["cardiomegaly", "covid"])
+def test_results_match_the_spec(task, server):
+    import schemathesis
+
+    operation = schemathesis.openapi.from_url(f"{server.url}/openapi.json")[f"/screen/{task}"][
+        "POST"
+    ]
+    reply = httpx.post(f"{server.url}/screen/{task}?preview=true&layer=activation", content=PLAIN)
+    assert reply.status_code == 200
+    operation.validate_response(reply)

@@ -1,0 +1,97 @@
+import subprocess
+import sys
+import zipfile
+
+import httpx
+import pytest
+import yaml
+
+from benchmarks.processes import free_port, running
+from tests.conftest import ROOT, eventually, lacking, library, program
+from tests.forms import PLAIN
+
+PROMETHEUS = ROOT / "deploy/prometheus"
+
+
+@pytest.mark.usefixtures("plain")
+def test_promtool_accepts_the_metrics_and_the_rules(client):
+    subprocess.run(
+        [program("promtool"), "check", "metrics"], input=client.get("/metrics").content, check=True
+    )
+    subprocess.run(
+        [program("promtool"), "check", "config", PROMETHEUS / "prometheus.yml"], check=True
+    )
+
+
+@pytest.mark.usefixtures("plain")
+def test_prometheus_scrapes_the_service(server, tmp_path):
+    config = (
+        (PROMETHEUS / "prometheus.yml")
+        .read_text()
+        .replace("cxr-screen:8000", server.url.removeprefix("http://"))
+    )
+    (tmp_path / "config.yml").write_text(
+        config.replace("15s", "1s").replace("alerts.yml", str(PROMETHEUS / "alerts.yml"))
+    )
+    address = f"127.0.0.1:{free_port()}"
+    options = [
+        f"--config.file={tmp_path}/config.yml",
+        f"--storage.tsdb.path={tmp_path}",
+        f"--web.listen-address={address}",
+    ]
+    with running([program("prometheus"), *options], f"http://{address}", "/-/ready") as prometheus:
+        for query in (
+            'cxr_requests_total{outcome="ok"}',
+            "cxr_results_total",
+            "cxr_ctr_bucket",
+            "cxr_queue_depth",
+            'cxr_stage_seconds_count{stage="decode"}',
+            'cxr_model_info{device="cpu"}',
+        ):
+            assert eventually(
+                lambda q=query: httpx.get(
+                    f"{prometheus.url}/api/v1/query", params={"query": q}
+                ).json()["data"]["result"]
+            )
+
+
+def test_compose_publishes_on_loopback_and_demands_a_key():
+    services = yaml.safe_load((ROOT / "docker-compose.yml").read_text())["services"]
+    assert all(
+        "127.0.0.1" in port for service in services.values() for port in service.get("ports", [])
+    )
+    assert all(
+        service["environment"]["CXR_API_KEYS"].startswith("${CXR_API_KEYS:?")
+        for service in services.values()
+        if "build" in service
+    )
+
+
+def test_the_wheel_serves_from_outside_the_checkout(tmp_path, plain):
+    subprocess.run(
+        [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path],
+        cwd=ROOT,
+        check=True,
+    )
+    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
+        wheel.extractall(tmp_path / "site")
+    port = free_port()
+    script = f"import app.cli, app.settings as s; assert {str(tmp_path)!r} in str(s.MODELS); app.cli.main()"
+    command = [sys.executable, "-P", "-c", script, "serve", "--port", port]
+    with running(
+        command, f"http://127.0.0.1:{port}", "/", PYTHONPATH=tmp_path / "site", CXR_DEVICE="cpu"
+    ) as server:
+        assert httpx.post(f"{server.url}/screen/cardiomegaly", content=PLAIN).json() == plain
+
+
+def test_ray_replicas_match_the_server_and_survive_a_kill():
+    library("ray")
+    # Ray listens on every interface without a password, so it gets a network with loopback only.
+    isolated = [program("unshare"), "--map-root-user", "--net", "sh", "-c"]
+    if subprocess.run([*isolated, f"{program('ip')} link set lo up"]).returncode:
+        lacking("permission to make a network namespace")
+    script = f'{program("ip")} link set lo up && exec "$0" -m tests.stress.ray_replicas'
+    done = subprocess.run(
+        [*isolated, script, sys.executable], cwd=ROOT, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stdout + done.stderr

@@ -1,0 +1,150 @@
+"""The MI-CNN paper's experiments on `covid`, and the control that it lacks."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from numpy.random import Generator
+from torch import Tensor
+
+from training.data import read_film, read_index
+from training.loop import DEVICE, Run, fit
+from training.networks.crops import lung_crops
+from training.networks.geometry import HEART, crop, standardise
+from training.networks.mi_cnn import GRIDS, MI_SIZE, MiCnn
+from training.scores import auc, mean, with_interval
+from training.segmented import Batch, in_batches, segment
+
+_BATCH = 32
+
+
+def _whole(batch: Batch) -> Tensor:
+    return standardise(F.interpolate(batch.films, MI_SIZE, mode="area"))
+
+
+def _lungs_blanked(batch: Batch) -> Tensor:
+    lungs = (F.interpolate(batch.logits[:, :HEART], MI_SIZE).amax(1, keepdim=True) > 0).float()
+    return _whole(batch) * (1 - F.max_pool2d(lungs, 7, 1, 3))
+
+
+def _one_lung(lung: int) -> Callable[[Batch], Tensor]:
+    return lambda batch: standardise(crop(batch.films, batch.boxes[:, lung], MI_SIZE, MI_SIZE))
+
+
+def _activation_boxes(model: MiCnn, images: Tensor) -> Tensor:
+    """The paper's lung ROI: in each half, the dark stretch of the second layer's strongest map."""
+    maps = model.sections[:2](images)
+    strongest = maps[torch.arange(len(maps)), maps.amax((2, 3)).argmax(1)].unsqueeze(1)
+    profile = standardise(F.avg_pool2d(strongest, 5, 1, 2, count_include_pad=False))
+    # A filter may answer to dark or to bright; either way the lungs are the film's dark side.
+    polarity = (profile * F.avg_pool2d(images, 2)).sum((2, 3), keepdim=True).sign()
+    dark = (profile * polarity < 0)[:, 0].float()
+    size, boxes = dark.shape[-1], []
+    # The air beside the body is dark too, so a lung starts only after something bright.
+    for side, half in enumerate((dark[..., : size // 2], dark[..., size // 2 :].flip(2))):
+        inside = half * ((1 - half).cumsum(2) > 0) * ((1 - half).cumsum(1) > 0)
+        spans = []
+        for counts in (inside.sum(1), inside.sum(2)):
+            share = counts.cumsum(1) / counts.sum(1, keepdim=True).clamp(min=1)
+            spans.append(((share < 0.02).sum(1) / size, ((share < 0.98).sum(1) + 1) / size))
+        (left, right), (top, bottom) = spans
+        boxes.append(
+            torch.stack(
+                [1 - right, top, 1 - left, bottom] if side else [left, top, right, bottom], 1
+            )
+        )
+    return torch.stack(boxes, 1)
+
+
+def _overlap(first: Tensor, second: Tensor) -> float:
+    def area(low: Tensor, high: Tensor) -> Tensor:
+        return (high - low).clamp(min=0).prod(-1)
+
+    shared = area(torch.maximum(first, second)[..., :2], torch.minimum(first, second)[..., 2:])
+    return float(
+        (shared / (area(*first.chunk(2, -1)) + area(*second.chunk(2, -1)) - shared)).mean()
+    )
+
+
+class _Experiments:
+    def __init__(self, run: Run) -> None:
+        self._run, self.report = run, dict[str, object]()
+        self.batches, self._labels = {}, {}
+        for split in ("train", "test"):
+            rows = [row for row in read_index(run.data, "covid", split) if row["label"] != "other"]
+            self.batches[split] = list(in_batches(segment(run, map(read_film, rows))))
+            self._labels[split] = torch.tensor(
+                [row["label"] == "covid" for row in rows], device=DEVICE
+            )
+
+    def conduct(self, name: str, inputs: int, view: Callable[[Batch], Tensor]) -> MiCnn:
+        with torch.no_grad():
+            images = {
+                split: torch.cat([view(batch) for batch in batches])
+                for split, batches in self.batches.items()
+            }
+        model = MiCnn(inputs)
+
+        def batch_loss(rng: Generator) -> Tensor:
+            drawn = torch.from_numpy(rng.integers(len(images["train"]), size=_BATCH))
+            return F.binary_cross_entropy_with_logits(
+                model(images["train"][drawn]).logit, self._labels["train"][drawn].float()
+            )
+
+        title = f"{name}, {inputs} inputs"
+        fit(
+            replace(self._run, folder=self._run.folder / title),
+            model,
+            batch_loss,
+            lambda: title,
+            2e-3,
+        )
+        with torch.no_grad():
+            answers = [model(part) for part in images["test"].split(_BATCH)]
+        logits = torch.cat([answer.logit for answer in answers]).cpu().numpy()
+        contributions = torch.cat([answer.contributions for answer in answers]).cpu().numpy()
+        truth = self._labels["test"].cpu().numpy()
+        right = (logits > 0) == truth
+        deciding = (contributions * np.sign(logits)[:, None]).argmax(1)
+        self.report[title] = {
+            "accuracy": with_interval(mean, right),
+            "AUC": round(auc(truth, logits), 3),
+            **{
+                f"% of correct {label} answers decided by R1, R2...": " ".join(
+                    f"{100 * mean(deciding[right & wanted] == region):.0f}"
+                    for region in range(inputs)
+                )
+                for label, wanted in (("COVID-19", truth), ("normal", ~truth))
+            },
+        }
+        return model
+
+
+def reproduce(run: Run) -> dict[str, object]:
+    experiments = _Experiments(run)
+    whole = {inputs: experiments.conduct("whole film", inputs, _whole) for inputs in GRIDS}
+    for inputs in GRIDS:
+        experiments.conduct("LR-ROI", inputs, lambda batch: lung_crops(*batch, masked=False))
+    for lung, name in enumerate(("right lung", "left lung")):
+        experiments.conduct(name, 1, _one_lung(lung))
+    experiments.conduct("lungs blanked out", 16, _lungs_blanked)
+
+    def by_activation(batch: Batch) -> Tensor:
+        return _activation_boxes(whole[1], _whole(batch))
+
+    experiments.conduct(
+        "LR-ROI by activation",
+        2,
+        lambda b: lung_crops(b.films, b.logits, by_activation(b), masked=False),
+    )
+    with torch.no_grad():
+        tested = experiments.batches["test"]
+        overlap = _overlap(
+            torch.cat([by_activation(b) for b in tested]),
+            torch.cat([b.boxes[:, :HEART] for b in tested]),
+        )
+    return experiments.report | {
+        "activation ROI against the segmenter's, mean IoU": round(overlap, 3)
+    }
