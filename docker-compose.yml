@@ -14,7 +14,7 @@ x-service: &service
   stop_grace_period: 90s
   environment:
     CXR_API_KEYS: ${CXR_API_KEYS:?set CXR_API_KEYS to a long random string}
-    CXR_RESULTS_URL: ${CXR_RESULTS_URL:-http://orthanc:8042/dicom-web}
+    CXR_RESULTS_URL: ${CXR_RESULTS_URL:-}
     CXR_RESULTS_TOKEN: ${CXR_RESULTS_TOKEN:-}
     CXR_RESULTS_USERNAME: ${CXR_RESULTS_USERNAME:-}
     CXR_RESULTS_PASSWORD: ${CXR_RESULTS_PASSWORD:-}

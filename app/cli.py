@@ -33,7 +33,7 @@ def _parser() -> argparse.ArgumentParser:
     screen = commands.add_parser(
         "screen",
         help="screen files and folders",
-        epilog="Exit status: 0 if every file gave a result, 1 if some did not, 2 if the run could not start.",
+        epilog="Exit status: 0 if every file gave a result, 1 if some did not, 2 if it stopped.",
     )
     screen.add_argument("paths", nargs="+", type=Path, metavar="FILE_OR_FOLDER")
     screen.add_argument("--task", choices=get_args(Task), default="cardiomegaly")

@@ -84,8 +84,8 @@ def main() -> None:
     def report(name: str, kind: str, timing: Timing, server: Server | None = None) -> None:
         ratio = ours.setdefault(kind, timing.per_second) / timing.per_second
         memory = f"{server.resident_mb():.0f}" if server else ""
-        figures = f"{timing.per_second:.3g} | {timing.p50_ms:.0f} | {timing.p99_ms:.0f} | {memory} | {ratio:.2f}"
-        print(f"| {kind} | {name} | {figures} |", flush=True)
+        figures = f"{timing.per_second:.3g} | {timing.p50_ms:.0f} | {timing.p99_ms:.0f}"
+        print(f"| {kind} | {name} | {figures} | {memory} | {ratio:.2f} |", flush=True)
 
     print(f"{CORES} cores, {2 * CORES} requests in flight\n")
     print(
@@ -94,7 +94,7 @@ def main() -> None:
         + "|"
     )
     with service(CXR_DEVICE="cpu") as server:
-        start = f"Ready in {server.seconds_to_ready:.1f} s, with {server.resident_mb():.0f} MB resident."
+        start = f"Ready in {server.seconds_to_ready:.1f} s; {server.resident_mb():.0f} MB idle."
         for kind, files in inputs.items():
             report(
                 "cxr-screen",

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from functools import cache
 from io import BytesIO
 from pathlib import Path
+from typing import Any
 
 import cv2
 import imagecodecs
@@ -29,10 +30,10 @@ def _jpeg_lossy(pixels: Pixels, bits: int) -> bytes | bytearray:
     return imagecodecs.jpeg8_encode(pixels, level=95, bitspersample=bits)
 
 
-def _jpeg_2000(**options: object) -> Encoder:
+def _jpeg_2000(**options: Any) -> Encoder:
     return lambda pixels, bits: imagecodecs.jpeg2k_encode(
         pixels, codecformat="j2k", bitspersample=bits, **options
-    )  # type: ignore[arg-type]
+    )
 
 
 ENCODERS: dict[uid.UID, Encoder] = {
@@ -105,7 +106,9 @@ def dataset(
         "PhotometricInterpretation": "RGB" if pixels.ndim == 3 else "MONOCHROME2",
         **attributes,
     }
-    film.update({keyword: value for keyword, value in values.items() if value is not None})
+    for keyword, value in values.items():
+        if value is not None:
+            setattr(film, keyword, value)
     if syntax in ENCODERS:
         film.add_new("PixelData", "OB", encapsulate([bytes(ENCODERS[syntax](pixels, bits))]))
     elif syntax == uid.RLELossless:

@@ -119,9 +119,7 @@ def _stages() -> None:
         partial(imagecodecs.jpeg2k_decode, get_frame(pydicom.dcmread(path).PixelData, 0)), 3
     )
     reduced = _fastest_ms(partial(read_film, path.read_bytes()), 5)
-    print(
-        f"RG1, lossless JPEG 2000: {full:.0f} ms to decode in full, {reduced:.0f} ms to read ({full / reduced:.1f} times faster)\n"
-    )
+    print(f"RG1, lossless JPEG 2000: {full:.0f} ms to decode in full, {reduced:.0f} ms to read\n")
 
 
 def main() -> None:

@@ -36,8 +36,8 @@ class Connection:
     async def post(
         self, path: str, body: bytes, content_type: str = "application/octet-stream"
     ) -> int:
-        head = f"POST {path} HTTP/1.1\r\nHost: x\r\nContent-Type: {content_type}\r\nContent-Length: {len(body)}\r\n\r\n"
-        self._writer.write(head.encode())
+        head = f"POST {path} HTTP/1.1\r\nHost: x\r\nContent-Type: {content_type}\r\n"
+        self._writer.write(f"{head}Content-Length: {len(body)}\r\n\r\n".encode())
         view = memoryview(body)
         for start in range(0, len(body), 1 << 20):
             self._writer.write(view[start : start + (1 << 20)])

@@ -131,4 +131,4 @@ def test_patient_data_reaches_no_log_metric_error_or_file(tmp_path):
     )
     assert not any("deleted" in path for path in open_files)
     assert reply.headers["x-request-id"] in {line.get("request_id") for line in lines}
-    assert sum("running on" in line["message"] for line in lines) == 1
+    assert sum(line["message"].startswith("running on") for line in lines) == 1

@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -172,7 +173,8 @@ def test_schemathesis_finds_no_reply_outside_the_spec(server, tmp_path):
 
 
 def run_schemathesis(url, folder, *options):
-    checks = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
+    checks = "not_a_server_error,status_code_conformance,content_type_conformance"
+    checks += ",response_schema_conformance"
     command = [
         Path(sys.executable).parent / "schemathesis",
         "run",
@@ -183,6 +185,7 @@ def run_schemathesis(url, folder, *options):
     done = subprocess.run(
         [*command, "--seed", "1", "--max-examples", "30", *options],
         cwd=folder,
+        env=os.environ | {"SCHEMATHESIS_HOOKS": "tests.schemathesis_hooks"},
         capture_output=True,
         text=True,
     )

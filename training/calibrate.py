@@ -1,4 +1,4 @@
-"""Fits models/calibration.json, from the exported graphs' answers on films they never trained on."""
+"""Fits calibration.json from the exported graphs' answers on films they never trained on."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -45,7 +45,7 @@ def _answers(engine: Engine, task: Task, rows: Iterable[Row]) -> list[Answer]:
 def _fit_logistic(
     features: list[dict[str, float]], truth: Pixels, groups: Pixels, ridge: float
 ) -> Logistic:
-    """Both classes weigh the same within each group, and no member may count against its own answer."""
+    """Both classes weigh the same in each group, and no member's weight may be negative."""
     names = list(features[0])
     table = np.array([[*row.values(), 1.0] for row in features])
     weights = np.array(

@@ -98,7 +98,7 @@ def fit(
                 optimiser.param_groups[0]["lr"] = rate * _rate_factor(spent / budget)
                 loss = batch_loss(np.random.default_rng([run.seed, step]))
                 optimiser.zero_grad()
-                loss.backward()  # type: ignore[no-untyped-call]
+                loss.backward()
                 nn.utils.clip_grad_norm_(model.parameters(), 2.0)
                 optimiser.step()
                 losses.append(loss.item())

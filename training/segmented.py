@@ -36,7 +36,7 @@ class Batch(NamedTuple):
 def segment(run: Run, films: Iterable[Pixels]) -> list[Segmented]:
     model = Segmenter()
     load_weights(model, run.segmenter)
-    model.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    model.to(memory_format=torch.channels_last)
     pending, found = list(films), list[Pixels]()
     for start in tqdm(range(0, len(pending), 8), "outlining", mininterval=10):
         logits = model.outline(model.encode(as_batch(pending[start : start + 8])))

@@ -1,4 +1,4 @@
-"""Chooses the gray-relational classifier's references from real films. Nothing is iterated at run time."""
+"""Chooses the gray-relational classifier's references from real films."""
 
 import time
 
@@ -76,6 +76,5 @@ def train(run: Run) -> None:
 
     held, held_classes = load("val")
     normal = class_scores(held, gra.references, gra.classes).argmax(1) == 0
-    print(
-        f"val agreement with the CTR's side of 0.50: {(normal == held_classes[:, 0]).float().mean():.3f}"
-    )
+    agreement = (normal == held_classes[:, 0]).float().mean()
+    print(f"val agreement with the CTR's side of 0.50: {agreement:.3f}")

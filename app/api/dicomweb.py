@@ -1,4 +1,4 @@
-"""POST /dicomweb/studies: a STOW-RS receiver that acknowledges a film once its results are delivered."""
+"""A STOW-RS receiver that acknowledges a film once its results are delivered."""
 
 from collections.abc import Callable
 from functools import partial
@@ -68,7 +68,7 @@ def _results(service: Service, part: Part, header: Header, stage: Stage) -> tupl
         raise
     except errors.Refusal as refusal:
         if not (header.says_chest and header.view):
-            if isinstance(refusal, errors.NotFrontalChest):
+            if isinstance(refusal, errors.NotFrontalChest | errors.UnsupportedFormat):
                 return "skipped", []
             raise
         from app.reports.structured_report import not_analysed_report
@@ -127,7 +127,9 @@ def _reply(receipts: list[Receipt]) -> Response:
             item.FailureReason = int(receipt.failure)
         lists.setdefault(name, []).append(item)
     body = Dataset()
-    body.update({"RetrieveURL": None, **lists})
+    body.RetrieveURL = None
+    for name, items in lists.items():
+        body.add_new(name, "SQ", items)
     failures = [receipt.failure for receipt in receipts]
     status = 200 if not any(failures) else 202 if not all(failures) else 409
     if status == 409 and Failure.OUT_OF_RESOURCES in failures:

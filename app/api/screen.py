@@ -58,14 +58,13 @@ class Options(BaseModel):
 
 
 def _negotiate(accept: str) -> Format:
-    offers: list[tuple[float, Format]] = []
+    offers: list[tuple[float, Format]] = [(0, "json")]
     for offer in accept.lower().split(","):
         media_type, options = parse_options_header(offer)
         if name := _ACCEPTED.get(media_type.decode("latin-1")):
             with suppress(ValueError):
                 offers.append((float(options.get(b"q", 1)), name))
-    quality, name = max(offers, key=lambda offer: offer[0], default=(0, "json"))
-    return name if quality > 0 else "json"
+    return max(offers, key=lambda offer: offer[0])[1]
 
 
 async def _screen(request: Request, task: Task, options: Options) -> Response:

@@ -59,16 +59,15 @@ def _report_timings(screener: Screener, task: Task) -> None:
             began = time.perf_counter()
             list(pool.map(run, [film] * (_RUNS * threads)))
             seconds = (time.perf_counter() - began) / _RUNS
-        print(
-            f"  {threads} at a time: {seconds * 1000:.1f} ms a film, {threads / seconds:.0f} films/s through the graphs"
-        )
+        print(f"  {threads} at a time: {seconds * 1000:.1f} ms, {threads / seconds:.0f} films/s")
 
 
 def run(_: Namespace, settings: Settings) -> int:
     with Screener(settings) as screener:
         engine, agreed = screener.engine, True
         print(
-            f"cxr-screen {__version__}, models {screener.store.manifest.version}, onnxruntime {ort.__version__}"
+            f"cxr-screen {__version__}, models {screener.store.manifest.version}, "
+            f"onnxruntime {ort.__version__}"
         )
         print(f"device: {engine.device} ({engine.reason}); {settings.workers} workers")
         for task in CHAINS:

@@ -2,7 +2,7 @@
 
 import struct
 from io import BytesIO
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import imagecodecs
 import numpy as np
@@ -91,7 +91,7 @@ class _ReducedJpeg2000(Jpeg2KImageFile):
 
     def skip_levels(self, levels: int, size: tuple[int, int]) -> None:
         tile = self.tile[0]
-        codec, _, *others = tile.args  # type: ignore[misc]
+        codec, _, *others = cast(tuple[object, ...], tile.args)
         self._size = size
         self.tile = [tile._replace(extents=(0, 0, *size), args=(codec, levels, *others))]
 

@@ -49,14 +49,15 @@ class _Decoder:
             self._process.wait()
         self._process = None
 
-    def call(self, job: tuple[Any, ...], timeout: float) -> Any:
+    def call(self, job: tuple[object, ...], data: bytes | bytearray, timeout: float) -> Any:
         process = self.start()
         assert process.stdin
         assert process.stdout
         watchdog = threading.Timer(timeout, process.kill)
         watchdog.start()
         try:
-            pickle.dump(job, process.stdin, protocol=5)
+            pickle.dump((len(data), *job), process.stdin)
+            process.stdin.write(data)  # apart from the pickle, which would copy it
             process.stdin.flush()
             return pickle.load(process.stdout)
         except (OSError, EOFError, pickle.UnpicklingError) as error:
@@ -81,15 +82,13 @@ class DecoderPool:
 
     def wait_until_ready(self) -> None:
         for decoder in self._all[-_STARTED_EARLY:]:
-            decoder.call((len, b""), timeout=120)
+            decoder.call((len,), b"", timeout=120)
 
     def call(self, function: Callable[..., T], data: bytes | bytearray, *arguments: object) -> T:
         """Runs `function(bytes, *arguments)` in a decoder process, waiting for a free one."""
-        # A read-only buffer crosses the pipe without a copy, and arrives as bytes.
-        job = function, pickle.PickleBuffer(memoryview(data).toreadonly()), *arguments
         decoder = self._idle.get()
         try:
-            answer: T = decoder.call(job, self._timeout)
+            answer: T = decoder.call((function, *arguments), data, self._timeout)
         finally:
             self._idle.put(decoder)
         if isinstance(answer, Refusal):

@@ -2,6 +2,7 @@
 
 import os
 import pickle
+import signal
 import sys
 from contextlib import suppress
 from typing import Any
@@ -25,9 +26,10 @@ def _confine(*pipes: int) -> None:
                 fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, MIB)
 
 
-def _answer(function: Any, *arguments: object) -> object:
+def _answer(size: int, function: Any, *arguments: object) -> object:
+    data = sys.stdin.buffer.read(size)
     try:
-        return function(*arguments)
+        return function(data, *arguments)
     except Refusal as refusal:
         return type(refusal)(str(refusal))  # without the traceback, which holds the file
     except Exception:
@@ -35,6 +37,8 @@ def _answer(function: Any, *arguments: object) -> object:
 
 
 def main() -> None:
+    # A supervisor may signal every process; the parent still needs this one to finish its work.
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # some native decoders print to standard output
     _confine(0, answers.fileno())

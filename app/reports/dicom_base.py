@@ -39,10 +39,8 @@ def _writable(keyword: str, value: str) -> str:
 def source_reference(header: Header) -> Dataset:
     """Stands in for the source image. `finish` copies its patient."""
     source = Dataset()
-    source.update(dict.fromkeys(PATIENT_AND_STUDY))
-    source.update(
-        {keyword: value for keyword, value in header.identity.items() if keyword.endswith("UID")}
-    )
+    for keyword, value in header.identity.items():
+        setattr(source, keyword, value if keyword.endswith("UID") else None)
     source.SOPClassUID = source.SOPClassUID or SecondaryCaptureImageStorage
     return source
 
@@ -55,7 +53,7 @@ def new_instance(
     algorithm = hd.ContributingEquipment(
         NAME,
         _PROCESSING_EQUIPMENT,
-        NAME,
+        manufacturer_model_name=NAME,
         software_versions=version,
         contribution_description=NOTICE,
     )
@@ -75,9 +73,8 @@ def new_instance(
 
 
 def finish(instance: Dataset, header: Header) -> bytes:
-    instance.update(
-        {keyword: _writable(keyword, header.identity[keyword]) for keyword in PATIENT_AND_STUDY}
-    )
+    for keyword in PATIENT_AND_STUDY:
+        setattr(instance, keyword, _writable(keyword, header.identity[keyword]))
     file = BytesIO()
     instance.save_as(file, enforce_file_format=True)
     return file.getvalue()

@@ -107,6 +107,7 @@ class _Canvas:
             swatch = self.pixels[top : top + 18, 12 + 14 * index : 26 + 14 * index]
             swatch[:] = 150
             _tint(swatch, *_diverging(share))
+        caption += " The model's attribution, not the place of disease."
         self.text(caption, 22 + 14 * len(shares), top + 15, 0.5)
 
 
@@ -115,7 +116,7 @@ def _paint_regions(canvas: _Canvas, screening: Screening) -> tuple[Pixels, str]:
     reach = max(0.5, *(abs(region.contribution) for region in regions))
     for region in regions:
         _tint(canvas.area(region.box), *_diverging(region.contribution / reach))
-    caption = f"-{reach:.1f} against (blue) to +{reach:.1f} for (orange). The model's attribution, not the place of disease."
+    caption = f"-{reach:.1f} against (blue) to +{reach:.1f} for (orange)."
     return np.linspace(-1, 1, 9), caption
 
 
@@ -126,9 +127,7 @@ def _paint_activation(canvas: _Canvas, screening: Screening) -> tuple[Pixels, st
                 cv2.resize(np.array(panel.values, np.float32), area.shape[1::-1]) * _STRONGEST_TINT
             )
             area[:] = cv2.blendLinear(area, np.full_like(area, _FOR), 1 - strength, strength)
-    return np.linspace(
-        0, 1, 9
-    ), "Weak to strong activation. The model's attribution, not the place of disease."
+    return np.linspace(0, 1, 9), "Weak to strong activation."
 
 
 def draw(screening: Screening, layer: Layer) -> Pixels:

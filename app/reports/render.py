@@ -40,8 +40,8 @@ class Report:
             return json.dumps(fhir.bundle(screening)).encode()
         if not screening.film.header.identity:
             raise NeedsDicom(
-                f"format={self.format} needs a DICOM upload: other files have no patient or study for "
-                "the result to join. Use json, overlay or fhir."
+                f"format={self.format} needs a DICOM upload: other files have no patient or study "
+                "for the result to join. Use json, overlay or fhir."
             )
         # highdicom is slow to import and large, and many services never need it.
         from app.reports.secondary_capture import secondary_capture

@@ -28,7 +28,7 @@ def secondary_capture(screening: Screening, layer: overlay.Layer) -> bytes:
     reference.ReferencedSOPClassUID = source.SOPClassUID
     reference.ReferencedSOPInstanceUID = source.SOPInstanceUID
     image.SourceImageSequence = [reference]
-    image.PatientOrientation = None  # highdicom insists on one, but the source may lie any way up
+    image.PatientOrientation = []  # highdicom insists on one, but the source may lie any way up
     image.BodyPartExamined = "CHEST"
     image.DerivationDescription = NOTICE
     image.ImageComments = wording.conclusion(result)

@@ -17,7 +17,7 @@ from app.screening.screener import Screening
 from app.settings import Task
 
 _SERIES_NUMBER = 9001
-_DEVICE = Code("121007", "DCM", "Device")
+_DEVICE = sr.CodedConcept("121007", "DCM", "Device")
 _COMMENT = Code("121106", "DCM", "Comment")
 _CHEST_X_RAY = Code("399208008", "SCT", "Plain chest X-ray")
 _RATIO, _NO_UNITS = Code("{ratio}", "UCUM", "ratio"), Code("1", "UCUM", "no units")

@@ -62,7 +62,8 @@ def figures(result: Result) -> str:
     if not isinstance(result, CardiomegalyResult):
         return probability
     low, high = result.ctr.interval
-    return f"CTR {result.ctr.value:.3f} (90% interval {low:.2f}-{high:.2f}), {result.view.value} view. {probability}"
+    ctr = f"CTR {result.ctr.value:.3f} (90% interval {low:.2f}-{high:.2f})"
+    return f"{ctr}, {result.view.value} view. {probability}"
 
 
 def conclusion(result: Result) -> str:

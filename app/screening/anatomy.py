@@ -65,7 +65,9 @@ def outlines(outputs: Outputs) -> dict[str, Array]:
     """Each organ's outline as a polygon."""
     size, found = 512, {}
     for organ, layer in zip(ORGANS, outputs["outlines"], strict=True):
-        inside = (cv2.resize(layer, (size, size)) >= _INSIDE).astype(np.uint8)
+        inside = (cv2.resize(cv2.GaussianBlur(layer, (3, 3), 0), (size, size)) >= _INSIDE).astype(
+            np.uint8
+        )
         if contours := cv2.findContours(inside, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
             largest = cv2.approxPolyDP(max(contours, key=cv2.contourArea), 0.8, True)
             found[organ] = (largest[:, 0] + 0.5) / size

@@ -48,7 +48,7 @@ def put_right(film: Film, run: Callable[[Array], Outputs]) -> tuple[Film, Output
 
 
 def certainty(outputs: Outputs) -> float:
-    """How sure the segmenter is of the heart and of the clearer lung. Disease may hide the other."""
+    """How sure the segmenter is of the heart and the clearer lung. Disease may hide one."""
     *lungs, heart = outputs["certainty"].tolist()
     return float(max(lungs) + heart) / 2
 

@@ -77,7 +77,7 @@ def _refused(replies: list[Reply]) -> list[bool]:
 
 
 def _put_right(trial: Trial, rng: Generator, films: list[Pixels]) -> list[bool]:
-    """Each film in one of the eight placements. The thorax line's direction shows the turn found."""
+    """Each film in one of eight placements. The thorax line's direction shows the turn found."""
     placements = [divmod(int(value), 2) for value in rng.integers(8, size=len(films))]
     files = (
         picture(np.rot90(255 - film if negative else film, turns))

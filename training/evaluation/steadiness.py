@@ -15,8 +15,9 @@ _FILMS = 200
 def _with_text(film: Pixels, corner: int) -> Pixels:
     height, width = film.shape
     x, y = (0.02, 0.74)[corner % 2] * width, (0.06, 0.97)[corner // 2 % 2] * height
-    return cv2.putText(
-        film.copy(),
+    marked = film.copy()
+    cv2.putText(
+        marked,
         "PORTABLE",
         (int(x), int(y)),
         cv2.FONT_HERSHEY_SIMPLEX,
@@ -25,6 +26,12 @@ def _with_text(film: Pixels, corner: int) -> Pixels:
         1,
         cv2.LINE_AA,
     )
+    return marked
+
+
+def _spread(moves: Pixels) -> str:
+    typical = f"mean {moves.mean():.4f}, 95th percentile {np.quantile(moves, 0.95):.4f}"
+    return f"{typical}, most {moves.max():.4f}, n = {len(moves)}"
 
 
 def _moves(trial: Trial, task: str, before: list[bytes], after: list[bytes]) -> Figures:
@@ -36,10 +43,7 @@ def _moves(trial: Trial, task: str, before: list[bytes], after: list[bytes]) -> 
     moves = {"probability": [a["probability"] - b["probability"] for a, b in pairs]}
     if task == "cardiomegaly":
         moves["CTR"] = [a["ctr"]["value"] - b["ctr"]["value"] for a, b in pairs]
-    return {
-        name: f"mean {np.abs(values).mean():.4f}, 95th percentile {np.quantile(np.abs(values), 0.95):.4f}, most {np.abs(values).max():.4f}, n = {len(values)}"
-        for name, values in moves.items()
-    }
+    return {name: _spread(np.abs(values)) for name, values in moves.items()}
 
 
 def measure(trial: Trial) -> Figures:

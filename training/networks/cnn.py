@@ -56,7 +56,9 @@ class _Convolution(nn.Module):
         reduce, expand = self.reduce.weight[..., 0, 0], self.expand.weight[..., 0, 0]
         whole = nn.Conv2d(reduce.shape[1], expand.shape[0], core.kernel_size[0])
         whole.weight = nn.Parameter(torch.einsum("oa,abhw,bi->oihw", expand, core.weight, reduce))
-        whole.bias = nn.Parameter(expand @ core.get_parameter("bias") + self.expand.bias)
+        whole.bias = nn.Parameter(
+            expand @ core.get_parameter("bias") + self.expand.get_parameter("bias")
+        )
         return whole
 
 

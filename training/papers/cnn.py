@@ -21,7 +21,7 @@ _BATCH = 16
 def _jitter(rng: Generator, film: Pixels) -> Pixels:
     angle = rng.normal(0, 6, 1).clip(-20, 20).item()
     move = cv2.getRotationMatrix2D((CNN_SIZE / 2, CNN_SIZE / 2), angle, 1)
-    move[:, 2] += rng.uniform(-3, 3, 2)
+    move[:, 2] = move[:, 2] + rng.uniform(-3, 3, 2)
     return cv2.warpAffine(film, move, (CNN_SIZE, CNN_SIZE))
 
 

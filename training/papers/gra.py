@@ -16,14 +16,14 @@ _MEAN_CTR_NORMAL, _MEAN_CTR_ENLARGED = 0.4377, 0.6307  # the paper's groups
 
 
 def _group_with_mean(ctr: Tensor, candidates: Tensor, mean: float, enlarged: bool) -> Tensor:
-    """The most films, from the far end of the range inwards, whose mean CTR is still the paper's."""
+    """The films, from the far end of the range inwards, whose mean CTR is nearest the paper's."""
     ordered = candidates[ctr[candidates].argsort(descending=enlarged)]
     running = ctr[ordered].cumsum(0) / torch.arange(1, len(ordered) + 1, device=ctr.device)
     return ordered[: max(int((running - mean).abs().argmin()) + 1, 2 * _PER_GROUP)]
 
 
 def _two_dimensional_features(rois: Tensor) -> Tensor:
-    """Table 1: two 3x3 convolutions and pooling to 25x50. The paper gives no kernels; these are Gaussian."""
+    """Table 1: two 3x3 convolutions, pooled to 25x50. It gives no kernels; these are Gaussian."""
     weights = torch.tensor([1.0, 2.0, 1.0], device=rois.device) / 4
     for _ in range(2):
         rois = F.max_pool2d(F.conv2d(rois, weights.outer(weights)[None, None], padding=1), 2)
@@ -38,7 +38,7 @@ def _pattern_scores(features: Tensor, references: Tensor, classes: Tensor) -> Te
     for _ in range(100):
         left_out = (-within / log_width.exp()).fill_diagonal_(-1e9).softmax(1) @ classes
         optimiser.zero_grad()
-        F.mse_loss(left_out, classes).backward()  # type: ignore[no-untyped-call]
+        F.mse_loss(left_out, classes).backward()
         optimiser.step()
     return (-(torch.cdist(features, references) ** 2) / log_width.detach().exp()).softmax(
         1
