@@ -126,9 +126,7 @@ def test_patient_data_reaches_no_log_metric_error_or_file(tmp_path):
         open_files = [file.path for process in server.family for file in process.open_files()]
         lines = [json.loads(line) for line in server.log.splitlines()]
     assert not any(secret.lower() in text.lower() or study in text for text in seen)
-    assert not any(
-        secret.encode() in path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()
-    )
+    assert list(tmp_path.iterdir()) == []  # not even onnxruntime's telemetry store
     assert not any("deleted" in path for path in open_files)
     assert reply.headers["x-request-id"] in {line.get("request_id") for line in lines}
     assert sum(line["message"].startswith("running on") for line in lines) == 1

@@ -44,6 +44,8 @@ def warp(pixels: Pixels, positions: tuple[Pixels, Pixels], replicate: bool = Fal
 
 def expose(rng: Generator, film: Pixels) -> Pixels:
     """Another detector's tone curve, sharpness and noise. Bytes in, 0-1 out."""
+    if rng.random() < 0.3:
+        return film / np.float32(255)
     if rng.random() < 0.2:
         film = cv2.createCLAHE(rng.uniform(1, 3), (int(rng.integers(2, 9)),) * 2).apply(film)
     knots = np.cumsum(np.r_[0, np.exp(rng.normal(0, 0.35, 5))])

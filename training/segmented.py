@@ -57,9 +57,7 @@ def in_batches(items: list[Segmented], size: int = 16) -> Iterable[Batch]:
 def distort(rng: Generator, item: Segmented, swell: float = 0) -> Segmented:
     x, y = augment.random_warp(rng, 0.7, swell)
     film = augment.warp(item.film, (x, y), replicate=True)
-    film = augment.clutter(
-        rng, augment.expose(rng, film) if rng.random() < 0.6 else film / np.float32(255)
-    )
+    film = augment.clutter(rng, augment.expose(rng, film))
     coarse = [
         (cv2.resize(axis, (MASK_SIZE,) * 2) + 0.5) * MASK_SIZE / WORKING_SIZE - 0.5
         for axis in (x, y)

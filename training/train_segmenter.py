@@ -25,7 +25,7 @@ _SOURCES = {
 }
 _WIDTH_ONLY_STYLE = 3  # covid_gb outlines the whole mediastinum, so only its width is a heart's
 _UNKNOWN = -1
-_OUTLINED, _PLAIN, _MISPLACED, _WRONG = 8, 4, 2, 2
+_OUTLINED, _PLAIN, _MISPLACED, _WRONG = 8, 3, 2, 3
 
 
 @dataclass(frozen=True)
@@ -91,7 +91,8 @@ def _outline_loss(model: Segmenter, maps: list[Tensor], samples: list[Sample]) -
     profile = F.binary_cross_entropy_with_logits(logits.amax(2), target.amax(2))
     boxes, true_boxes = organ_boxes(logits), organ_boxes(fine - 0.5)
     edges = (boxes - true_boxes)[..., ::2].abs().clamp(max=0.03).mean()
-    return ((4 * pixel + dice) * shaped).mean() + profile + 2 * edges
+    ratio = (cardiothoracic_ratio(boxes) - cardiothoracic_ratio(true_boxes)).abs().clamp(max=0.05)
+    return ((4 * pixel + dice) * shaped).mean() + profile + 4 * edges + 2 * ratio.mean()
 
 
 def _trait_loss(traits: Traits, samples: list[Sample]) -> Tensor:
@@ -103,7 +104,7 @@ def _trait_loss(traits: Traits, samples: list[Sample]) -> Tensor:
     ).T
     chest, known = frontal > 0, ap != _UNKNOWN
     return (
-        binary(traits.frontal, frontal)
+        2 * binary(traits.frontal, frontal)
         + binary(traits.inverted[chest], inverted[chest])
         + F.cross_entropy(traits.turns[chest], turns[chest].long(), label_smoothing=0.005)
         + (binary(traits.ap[known], ap[known]) if known.any() else 0)
@@ -184,12 +185,12 @@ def train(run: Run) -> None:
             return samples[rng.integers(len(samples))]
 
         def wrong_picture() -> Sample:
-            if rng.random() < 0.35:
+            if rng.random() < 0.45:
                 return Sample(augment.decoy(rng, pick(plain).film), frontal=0)
             return pick(wrong)
 
         drawn = rng.choice(len(outlined), _OUTLINED, p=shares / shares.sum())
-        samples = [_distort(rng, outlined[index], rng.uniform(0.2, 1.2)) for index in drawn]
+        samples = [_distort(rng, outlined[index], rng.uniform(0.1, 1.1)) for index in drawn]
         samples += [_distort(rng, pick(plain), 0.6) for _ in range(_PLAIN)]
         samples += [_misplace(rng, _distort(rng, pick(plain), 1)) for _ in range(_MISPLACED)]
         samples += [_misplace(rng, _distort(rng, wrong_picture(), 1.2)) for _ in range(_WRONG)]

@@ -43,12 +43,13 @@ class Anatomy:
 
     @classmethod
     def of(cls, outputs: Outputs) -> "Anatomy":
-        lungs, areas = outputs["boxes"][:_HEART], outputs["areas"][:_HEART]
+        boxes, areas = outputs["boxes"], outputs["areas"][:_HEART]
         return cls(
             heart=_span(outputs, _HEART, _HEART),
-            thorax=_span(outputs, int(lungs[:, 0].argmin()), int(lungs[:, 2].argmax())),
+            # Where an effusion hides a lung's base, the heart may be what reaches furthest.
+            thorax=_span(outputs, int(boxes[:, 0].argmin()), int(boxes[:, 2].argmax())),
             lung_balance=float(areas.min() / (areas.max() + 1e-9)),
-            heart_bottom=float(outputs["boxes"][_HEART, 3]),
+            heart_bottom=float(boxes[_HEART, 3]),
         )
 
     @property

@@ -98,6 +98,7 @@ class Preview(_Reply):
 
 
 class _Result(_Reply):
+    class_: str  # declared here to come first in the JSON
     probability: Probability = Field(description="Calibrated for even prior odds")
     reason: str | None = Field(description="Why the class is `indeterminate`")
     warnings: list[Caveat]

@@ -5,6 +5,8 @@ import torch.nn.functional as F
 from torch import Tensor
 
 RIGHT_LUNG, LEFT_LUNG, HEART = range(3)
+# A large heart can squeeze a lung to a faint strip, beyond which its tip still counts.
+_CLEAR_GAP = -3.0
 
 
 def standardise(images: Tensor, weights: Tensor | None = None) -> Tensor:
@@ -17,9 +19,9 @@ def standardise(images: Tensor, weights: Tensor | None = None) -> Tensor:
 
 
 def _run_around(profile: Tensor, anchor: Tensor) -> Tensor:
-    """1 over the unbroken stretch of positive values that holds the anchor."""
+    """1 at the positive values that no clear gap parts from the anchor."""
     inside = (profile > 0).to(profile.dtype)
-    gaps = (1 - inside).cumsum(-1)
+    gaps = (profile < _CLEAR_GAP).to(profile.dtype).cumsum(-1)
     return inside * ((gaps - gaps.gather(-1, anchor)).abs() < 0.5).to(profile.dtype)
 
 

@@ -80,7 +80,10 @@ class Segmenter(nn.Module):
             offsets = self.styles[style] * (style > 0).view(-1, 1, 1)
             mixed = features.permute(0, 2, 3, 1) @ offsets.transpose(1, 2).unsqueeze(1)
             logits = logits + mixed.permute(0, 3, 1, 2)
-        return F.pixel_shuffle(logits, 2) * 4  # the gain lets edges sharpen within a short run
+        logits = F.pixel_shuffle(logits, 2) * 4  # the gain lets edges sharpen within a short run
+        # Averaging down the columns stops one stray row from setting an organ's width.
+        padded = torch.cat([logits[:, :, :1], logits, logits[:, :, -1:]], 2)
+        return (padded[:, :, :-2] + logits + padded[:, :, 2:]) / 3
 
     def judge(self, maps: list[Tensor]) -> Traits:
         layout = F.avg_pool2d(self.layout(maps[4]), 2).flatten(1)
