@@ -85,6 +85,11 @@ def bordered(level):
     return picture(cv2.copyMakeBorder(GREY, 150, 260, 330, 120, cv2.BORDER_CONSTANT, value=level))
 
 
+def lettered():
+    ink = cv2.putText(np.zeros_like(GREY), "L PA", (800, 60), cv2.FONT_HERSHEY_SIMPLEX, 1.5, 255, 4)
+    return picture(np.where(ink > 127, 65535, FILM).astype(np.uint16))
+
+
 def cut(data):
     return data[: len(data) * 6 // 10]
 
@@ -192,6 +197,7 @@ PUT_RIGHT = {
     "black borders": (lambda: bordered(0), set()),
     "white borders": (lambda: bordered(255), set()),
     "dim": (lambda: picture(GREY // 5), set()),
+    "lettering far brighter than the film": (lettered, set()),
     "washed out": (lambda: picture(GREY // 3 + 160), set()),
 }
 

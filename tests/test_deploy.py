@@ -86,7 +86,7 @@ def test_the_wheel_serves_from_outside_the_checkout(tmp_path, plain):
 
 def test_ray_replicas_match_the_server_and_survive_a_kill():
     library("ray")
-    # Ray listens on every interface without a password, so it gets a network with loopback only.
+    # Ray listens on every interface and on fixed ports, so it gets a network with loopback only.
     isolated = [program("unshare"), "--map-root-user", "--net", "sh", "-c"]
     if subprocess.run([*isolated, f"{program('ip')} link set lo up"]).returncode:
         lacking("permission to make a network namespace")

@@ -62,10 +62,18 @@ def to_bytes(pixels: Pixels) -> Pixels:
     return cv2.convertScaleAbs(pixels, alpha=gain, beta=-low * gain)
 
 
+def _square(pixels: Pixels) -> NDArray[np.float32]:
+    """The working size, with lettering or hot pixels far outside the film's own range cut back."""
+    square = resize(pixels, WORKING_SIZE, WORKING_SIZE)
+    sample = np.sort(square[2::4, 2::4], axis=None)
+    low, high = sample[[len(sample) // 50, -len(sample) // 50]].tolist()
+    return square.clip(low - (high - low) / 2, high + (high - low) / 2)
+
+
 def find_content(pixels: Pixels) -> Window:
     """The part of a picture inside its flat borders, on whole pixels."""
     # The median wipes out lettering, so a label in a border does not count as content.
-    thumbnail = cv2.medianBlur(to_bytes(resize(pixels, WORKING_SIZE, WORKING_SIZE)), 5)
+    thumbnail = cv2.medianBlur(to_bytes(_square(pixels)), 5)
     left, top, right, bottom = 0, 0, WORKING_SIZE, WORKING_SIZE
     for _ in range(_NESTED_BORDERS):
         inner = thumbnail[top:bottom, left:right]
@@ -86,8 +94,9 @@ def find_content(pixels: Pixels) -> Window:
 
 def working_image(pixels: Pixels) -> tuple[NDArray[np.float32], Window]:
     """The trimmed picture as a square scaled to 0-1, and where it was cut from."""
+    pixels = pixels.astype(np.float32, copy=False)
     window = find_content(pixels)
-    square = resize(window.cut(pixels).astype(np.float32), WORKING_SIZE, WORKING_SIZE)
+    square = _square(window.cut(pixels))
     square -= square.min()
     square /= max(float(square.max()), 1e-12)
     return square, window

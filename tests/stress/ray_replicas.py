@@ -42,6 +42,7 @@ def main(home):
     local = {
         "HOME": home,
         "RAY_TMPDIR": home,
+        "RAY_worker_niceness": 0,  # or a busy machine starves them
         "RAY_USAGE_STATS_ENABLED": 0,
         "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": 0,
     }
