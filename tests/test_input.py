@@ -124,7 +124,7 @@ def test_a_mark_maps_back_to_where_it_was(turns, width, height, border):
     x, y = width // 3, height // 4
     pixels[y - 6 : y + 6, x - 6 : x + 6] = 255
     film = read_film(picture(np.pad(pixels, ((border, 0), (border, 7))))).turned_clockwise(turns)
-    centre = np.argwhere(film.pixels > 0.6).mean(0)[::-1] + 0.5
+    centre = np.argwhere(film.pixels > 0.9).mean(0)[::-1] + 0.5
     assert film.to_source(centre / len(film.pixels)) == pytest.approx(
         [x + border, y + border], abs=2.5
     )

@@ -22,8 +22,8 @@ from app.settings import Task
 from training.data import Row, read_index
 
 _PA_LIMITS, _PA_ENLARGED_ABOVE = (0.42, 0.50, 0.55, 0.60), 0.58
-_HIDDEN_SHARE = 0.015  # of adult films; cut-off borders bring the total nearer the 3% allowed
-_FLAGGED_SHARE: dict[View, float] = {"PA": 0.15, "AP": 0.18}  # of "No Finding" films
+_HIDDEN_SHARE = 0.01  # of adult films; cut-off borders bring the total nearer the 3% allowed
+_FLAGGED_SHARE: dict[View, float] = {"PA": 0.12, "AP": 0.15}  # of "No Finding" films
 _COVERAGE = 0.9
 _RIDGE = 0.01
 
@@ -93,7 +93,7 @@ def _fit_views(nih: list[Answer]) -> tuple[Logistic, dict[View, ViewScale]]:
         small, normal, mild, moderate = (round(limit + shifts[view], 2) for limit in _PA_LIMITS)
         enlarged = round(_PA_ENLARGED_ABOVE + shifts[view], 2)
         score = np.where(ctr <= normal, 0, np.where(ctr > enlarged, 1, probability))[clear[view]]
-        threshold = round(max(float(np.quantile(score, 1 - share)), 0.5), 3)
+        threshold = round(float(np.quantile(score, 1 - share)), 3)
         scales[view] = ViewScale(
             band_limits=(small, normal, mild, moderate),
             enlarged_above=enlarged,

@@ -6,8 +6,8 @@ from app.screening.results import Caveat
 
 _ADULT_LIMITS_FROM = 12
 _AT_THE_EDGE = 0.005
-_LEAST_LUNG_BALANCE = 0.2
-_WIDEST_HEART = 0.9
+_LEAST_LUNG_BALANCE = 0.3
+_WIDEST_HEART = 0.82  # any wider, and the outline has usually run into fluid or collapse
 
 
 def is_child(header: Header) -> bool:
