@@ -134,7 +134,7 @@ def calibrate(data: Path, models: Path) -> None:
             min(float(np.quantile([o["frontal"] for o in frontal], 0.002)), 2), 2
         ),
         least_certainty=round(
-            float(np.quantile([guard.certainty(o) for o in frontal], 0.001)) - 0.05, 3
+            float(np.quantile([guard.certainty(o) for o in frontal], 0.001)) - 0.15, 3
         ),
         most_edge_blur=round(most_blur, 4),
         interval_floor=floor,

@@ -54,10 +54,13 @@ def in_batches(items: list[Segmented], size: int = 16) -> Iterable[Batch]:
     return (collate(items[start : start + size]) for start in range(0, len(items), size))
 
 
-def distort(rng: Generator, item: Segmented, swell: float = 0) -> Segmented:
-    x, y = augment.random_warp(rng, 0.7, swell)
+def distort(rng: Generator, item: Segmented, swell: float = 0, strength: float = 0.7) -> Segmented:
+    """`strength` scales the warp, and is also the chance of trying another exposure."""
+    x, y = augment.random_warp(rng, strength, swell)
     film = augment.warp(item.film, (x, y), replicate=True)
-    film = augment.clutter(rng, augment.expose(rng, film))
+    film = augment.clutter(
+        rng, augment.expose(rng, film) if rng.random() < strength else film / np.float32(255)
+    )
     coarse = [
         (cv2.resize(axis, (MASK_SIZE,) * 2) + 0.5) * MASK_SIZE / WORKING_SIZE - 0.5
         for axis in (x, y)

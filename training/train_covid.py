@@ -28,7 +28,7 @@ _OPACITIES = {
     "Mass",
 }
 # Negatives come from several places, or the network would only learn to recognise one of them.
-_SHARES = {"covid": 0.46, "normal": 0.22, "nih PA": 0.06, "nih AP": 0.12, "elsewhere": 0.14}
+_SHARES = {"covid": 0.46, "normal": 0.31, "nih PA": 0.04, "nih AP": 0.11, "elsewhere": 0.08}
 
 
 def like_the_covid_set(row: Row) -> Pixels:
@@ -70,7 +70,8 @@ def train(run: Run) -> None:
     def batch_loss(rng: Generator) -> Tensor:
         names = rng.choice(list(_SHARES), _BATCH, p=list(_SHARES.values()))
         batch = collate(
-            distort(rng, groups[name][rng.integers(len(groups[name]))]) for name in names
+            distort(rng, groups[name][rng.integers(len(groups[name]))], strength=0.4)
+            for name in names
         )
         truth = as_tensor(names == "covid") * 0.96 + 0.02
         return F.binary_cross_entropy_with_logits(graph(*batch)["mi_logit"], truth)
