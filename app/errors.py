@@ -1,9 +1,10 @@
 """Every refusal. Messages name the cause, and never quote the file's contents or name."""
 
-from pydantic import BaseModel
+from dataclasses import dataclass
 
 
-class Problem(BaseModel):
+@dataclass(kw_only=True)
+class Problem:
     """An RFC 9457 problem reply."""
 
     type: str = "about:blank"

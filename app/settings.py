@@ -1,5 +1,6 @@
 """Settings, read from CXR_* environment variables."""
 
+from ipaddress import ip_address
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -18,6 +19,11 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 _PACKAGE = Path(__file__).parent
 # A wheel carries the models inside the package; a checkout has them beside it.
 MODELS = _PACKAGE / "models" if (_PACKAGE / "models").is_dir() else _PACKAGE.parent / "models"
+
+OPEN_ADDRESS = (
+    "With no CXR_API_KEYS, the service takes films on loopback only. Set a key, or set "
+    "CXR_PROXY_AUTHENTICATES=true if a proxy in front of it checks who is calling."
+)
 
 Task = Literal["cardiomegaly", "covid"]
 Device = Literal["auto", "cpu", "cuda"]
@@ -60,6 +66,15 @@ class Settings(BaseSettings):
     results_timeout: PositiveFloat = 8
     results_retries: int = Field(3, ge=0)
     results_deadline: PositiveFloat = 18
+
+    def may_listen_on(self, host: str) -> bool:
+        if self.api_keys or self.proxy_authenticates or host == "localhost":
+            return True
+        try:
+            address = ip_address(host)
+        except ValueError:
+            return False
+        return (getattr(address, "ipv4_mapped", None) or address).is_loopback
 
     @property
     def bearer_header(self) -> dict[str, str]:

@@ -130,7 +130,9 @@ def test_a_client_that_left_costs_no_inference(small):
     before = metric(small.url, "cxr_stage_seconds_count", stage="inference")
     decoder = decoder_of(small)
     decoder.suspend()
-    with upload(small, len(PLAIN), PLAIN), upload(small, len(PLAIN), PLAIN):
+    with ExitStack() as stack:
+        for _ in range(3):
+            stack.enter_context(upload(small, len(PLAIN), PLAIN))
         eventually(lambda: metric(small.url, "cxr_queue_depth") == 1)
     httpx.get(f"{small.url}/health/live")  # by its answer, the server has seen them go
     decoder.resume()

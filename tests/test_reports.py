@@ -19,6 +19,7 @@ NAME = "Yamada^Tarou=山田^太郎=やまだ^たろう"
 SOURCES = {
     "spaced": lambda: dicom(FILM, PixelSpacing=[0.4, 0.4]),
     "no spacing": lambda: sample("RG1_J2KR.dcm").read_bytes(),
+    "private class": lambda: dicom(FILM, SOPClassUID="1.2.392.200036.9125.1.1.2"),
     "no patient": lambda: form("no patient"),
     "no preamble": lambda: form("no preamble, implicit"),
     "old dates": lambda: dicom(FILM, StudyDate="1995.07.20", StudyTime="11:22:07", PatientSex="U"),

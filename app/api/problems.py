@@ -5,18 +5,20 @@ from typing import Any
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
+from pydantic import TypeAdapter
 from starlette.exceptions import HTTPException
 
 from app.errors import InvalidRequest, Problem, Refusal
 
 MEDIA_TYPE = "application/problem+json"
 RETRY_AFTER = {"Retry-After": "2"}
+_PROBLEM = TypeAdapter(Problem)
 _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: RETRY_AFTER}
 
 
 def documented(*refusals: type[Refusal]) -> dict[int | str, dict[str, Any]]:
     """OpenAPI entries for the refusals that a route can give."""
-    content = {MEDIA_TYPE: {"schema": Problem.model_json_schema()}}
+    content = {MEDIA_TYPE: {"schema": _PROBLEM.json_schema()}}
     return {
         status: {
             "description": " or ".join(f"`{r.code}`" for r in refusals if r.status == status),
@@ -28,7 +30,7 @@ def documented(*refusals: type[Refusal]) -> dict[int | str, dict[str, Any]]:
 
 def reply(problem: Problem, headers: Any = None) -> Response:
     headers = headers or _HEADERS.get(problem.status)
-    return Response(problem.model_dump_json(), problem.status, headers, MEDIA_TYPE)
+    return Response(_PROBLEM.dump_json(problem), problem.status, headers, MEDIA_TYPE)
 
 
 def handle_errors(app: FastAPI) -> None:

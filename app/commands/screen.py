@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from dataclasses import asdict
 from pathlib import Path
 
 from tqdm import tqdm
@@ -63,7 +64,7 @@ def _row(backend: Backend, path: Path, overlay_path: Path | None) -> Row:
             raise UnreadableImage(f"The file cannot be read: {error.strerror}.") from error
         fields, overlay = backend(data, overlay_path is not None)
     except Refusal as refusal:
-        return {"file": str(path), "error": refusal.problem.model_dump()}
+        return {"file": str(path), "error": asdict(refusal.problem)}
     if overlay_path and overlay:
         overlay_path.parent.mkdir(parents=True, exist_ok=True)
         overlay_path.write_bytes(overlay)

@@ -1,22 +1,25 @@
 """cxr-screen serve"""
 
 from argparse import Namespace
+from concurrent.futures import ThreadPoolExecutor
 
-import uvicorn
-
-from app.api.access import OPEN_ADDRESS, may_listen_on
 from app.errors import StartupError
-from app.main import create_app
 from app.screening.screener import Screener
-from app.settings import Settings
+from app.settings import OPEN_ADDRESS, Settings
 
 
 def run(arguments: Namespace, settings: Settings) -> int:
-    if not may_listen_on(arguments.host, settings):
+    if not settings.may_listen_on(arguments.host):
         raise StartupError(OPEN_ADDRESS)
+    # The models and a decoder start while the web framework is still being imported.
+    with ThreadPoolExecutor(1) as background:
+        screener = background.submit(Screener, settings)
+        import uvicorn
+
+        from app.main import create_app
+
     uvicorn.run(
-        # Made here, so that a wrong device or checksum ends the command with its reason.
-        create_app(settings, Screener(settings)),
+        create_app(settings, screener.result()),
         host=arguments.host,
         port=arguments.port,
         ssl_certfile=arguments.ssl_certfile,

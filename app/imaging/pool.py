@@ -15,7 +15,6 @@ from app.logs import log
 
 T = TypeVar("T")
 
-_STARTED_EARLY = 2  # the others start when first needed, so a large idle host stays small
 _ENVIRONMENT = {
     "OPENBLAS_NUM_THREADS": "1",
     "OPENCV_FOR_THREADS_NUM": "1",
@@ -77,12 +76,10 @@ class DecoderPool:
         self._idle: LifoQueue[_Decoder] = LifoQueue()
         for decoder in self._all:
             self._idle.put(decoder)
-        for decoder in self._all[-_STARTED_EARLY:]:
-            decoder.start()
+        self._all[-1].start()  # the others start when first needed, so a quiet host stays small
 
     def wait_until_ready(self) -> None:
-        for decoder in self._all[-_STARTED_EARLY:]:
-            decoder.call((len,), b"", timeout=120)
+        self._all[-1].call((len,), b"", timeout=120)
 
     def call(self, function: Callable[..., T], data: bytes | bytearray, *arguments: object) -> T:
         """Runs `function(bytes, *arguments)` in a decoder process, waiting for a free one."""

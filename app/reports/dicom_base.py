@@ -41,7 +41,9 @@ def source_reference(header: Header) -> Dataset:
     source = Dataset()
     for keyword, value in header.identity.items():
         setattr(source, keyword, value if keyword.endswith("UID") else None)
-    source.SOPClassUID = source.SOPClassUID or SecondaryCaptureImageStorage
+    # highdicom can only refer to the standard's own image classes.
+    if "Image Storage" not in source.SOPClassUID.name or source.SOPClassUID.is_retired:
+        source.SOPClassUID = SecondaryCaptureImageStorage
     return source
 
 

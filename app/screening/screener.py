@@ -45,7 +45,9 @@ class Screener:
         except BaseException:
             self._decoders.close()
             raise
-        self.threads = settings.workers + (max(BATCH_SIZES) if self.engine.device == "cuda" else 0)
+        # The spare threads fill a GPU's batches, or keep cores busy while films change hands.
+        spare = max(BATCH_SIZES) if self.engine.device == "cuda" else settings.workers
+        self.threads = settings.workers + spare
 
     def __enter__(self) -> Self:
         return self

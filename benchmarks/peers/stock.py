@@ -9,6 +9,7 @@ import litserve
 import loky
 import numpy as np
 import pydicom
+from fastapi import Request
 from PIL import Image
 from pydicom.pixels.processing import apply_modality_lut, apply_voi_lut
 
@@ -26,8 +27,8 @@ class Api(litserve.LitAPI):  # type: ignore[misc]
         self.run_graphs = partial(Engine(store, "cpu").run, "cardiomegaly")
         self.calibration = calibration.Calibration.model_validate_json(store.read(calibration.FILE))
 
-    def decode_request(self, request: Any) -> Film:
-        data = request["file"].file.read()
+    def decode_request(self, request: Request) -> Film:
+        data = request["file"].file.read()  # LitServe passes the parsed form
         if data[128:132] == b"DICM":
             dataset = pydicom.dcmread(BytesIO(data))
             values = apply_voi_lut(apply_modality_lut(dataset.pixel_array, dataset), dataset)
