@@ -116,7 +116,11 @@ def _stages() -> None:
         print(f"{name}: {_fastest_ms(run, 100):.1f} ms on one core")
     path = sample("RG1_J2KR.dcm")
     full = _fastest_ms(
-        partial(imagecodecs.jpeg2k_decode, get_frame(pydicom.dcmread(path).PixelData, 0)), 3
+        partial(
+            imagecodecs.jpeg2k_decode,
+            get_frame(pydicom.dcmread(path).PixelData, 0, number_of_frames=1),
+        ),
+        3,
     )
     reduced = _fastest_ms(partial(read_film, path.read_bytes()), 5)
     print(f"RG1, lossless JPEG 2000: {full:.0f} ms to decode in full, {reduced:.0f} ms to read\n")
