@@ -18,8 +18,8 @@ settings.load_profile("seeded")
 
 
 def lacking(what):
-    """CI installs everything, so there a skip would hide a broken install step."""
-    (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {what}")
+    """`.ci/run` installs everything, so there a skip would hide a broken install step."""
+    (pytest.fail if os.environ.get("CXR_TEST_STRICT") else pytest.skip)(f"needs {what}")
 
 
 def program(name):
