@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from benchmarks.films import picture
-from benchmarks.processes import COMMAND
+from benchmarks.processes import COMMAND, free_port
 from tests.forms import GREY, PLAIN, cut
 
 
@@ -49,6 +49,12 @@ def test_a_folder_to_csv_with_overlays(remote, folder, server, plain):
     assert float(rows["a/IM0001"]["ctr"]) == plain["ctr"]["value"]
     assert "cut off" in rows["bad.dcm"]["reason"]
     assert len(list((folder / "drawn").rglob("*.png"))) == 3
+
+
+def test_films_do_not_go_through_the_hosts_web_proxy(folder, server, monkeypatch):
+    monkeypatch.setenv("http_proxy", f"http://127.0.0.1:{free_port()}")
+    monkeypatch.setenv("no_proxy", "")
+    assert command("screen", "a", "--url", server.url, cwd=folder).returncode == 0
 
 
 def test_overlays_of_one_name_do_not_overwrite_each_other(folder):

@@ -69,7 +69,10 @@ def remote(arguments: Namespace, settings: Settings) -> Iterator[tuple[Backend, 
         return reply.json() if reply.is_success else {"error": reply.json()}, None
 
     with httpx.Client(
-        base_url=arguments.url, headers=settings.bearer_header, timeout=120
+        base_url=arguments.url,
+        headers=settings.bearer_header,
+        timeout=120,
+        transport=httpx.HTTPTransport(),  # ignores HTTP_PROXY, which must not be handed films
     ) as client:
         try:
             client.get("health/ready").raise_for_status()
