@@ -18,7 +18,7 @@ lint: $(VENV)/.has-lint $(VENV)/.has-test $(VENV)/.has-train $(VENV)/.has-ray
 	$(BIN)/lint-imports
 
 openapi: $(VENV)/.has-sample
-	$(BIN)/python -c 'import json; from app.main import Settings, create_app; \
+	$(BIN)/python -c 'import json; from cxr_screen.main import Settings, create_app; \
 		print(json.dumps(create_app(Settings()).openapi(), indent=2))' > openapi/openapi.json
 
 sample.dcm: | $(VENV)/.has-sample

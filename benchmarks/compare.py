@@ -13,13 +13,13 @@ import httpx
 import loky
 from pydicom import uid
 
-from app.imaging.reader import read_film
-from app.inference.engine import Engine
-from app.inference.store import ModelStore
-from app.settings import MODELS
 from benchmarks.films import chest, dicom, eight_bit, picture
 from benchmarks.load import Timing, load
 from benchmarks.processes import Server, free_port, running, service
+from cxr_screen.imaging.reader import read_film
+from cxr_screen.runtime.engine import Engine
+from cxr_screen.runtime.store import ModelStore
+from cxr_screen.settings import MODELS
 
 CORES = loky.cpu_count()
 _MIX = {

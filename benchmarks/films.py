@@ -14,7 +14,7 @@ from pydicom import Dataset, FileMetaDataset, uid
 from pydicom.data import get_testdata_file
 from pydicom.encaps import encapsulate
 
-from app.imaging.framing import Pixels, resize
+from cxr_screen.imaging.framing import Pixels, resize
 
 BITS = 12
 Encoder = Callable[[Pixels, int], bytes | bytearray]

@@ -15,14 +15,14 @@ import pydicom
 from pydicom import uid
 from pydicom.encaps import get_frame
 
-from app.imaging.reader import read_film
-from app.inference.engine import phantoms
-from app.inference.sessions import open_session
-from app.inference.store import CHAINS, ModelStore
-from app.settings import MODELS
 from benchmarks.films import chest, dicom, eight_bit, picture, sample
 from benchmarks.load import load, stow_request
 from benchmarks.processes import COMMAND, Server, service
+from cxr_screen.imaging.reader import read_film
+from cxr_screen.runtime.engine import phantoms
+from cxr_screen.runtime.sessions import open_session
+from cxr_screen.runtime.store import CHAINS, ModelStore
+from cxr_screen.settings import MODELS
 
 _WIDTHS = (256, 1024, 2500, 4300)
 _SYNTAXES = {

@@ -14,7 +14,7 @@ from tempfile import NamedTemporaryFile
 import httpx
 import psutil
 
-COMMAND = (sys.executable, "-m", "app")
+COMMAND = (sys.executable, "-m", "cxr_screen")
 
 
 def free_port() -> int:

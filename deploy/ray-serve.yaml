@@ -8,7 +8,7 @@ logging_config:
 
 applications:
   - name: cxr-screen
-    import_path: app.ray_serve:application
+    import_path: cxr_screen.ray_serve:application
     runtime_env:
       env_vars:
         CXR_WORKERS: "1"  # keep equal to num_cpus

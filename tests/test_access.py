@@ -9,11 +9,11 @@ import trustme
 from fastapi.testclient import TestClient
 from pydicom import uid
 
-from app.main import create_app
-from app.settings import Settings
 from benchmarks.films import dicom
 from benchmarks.load import stow_request
 from benchmarks.processes import COMMAND, free_port, service
+from cxr_screen.main import create_app
+from cxr_screen.settings import Settings
 from tests.forms import FILM, PLAIN, cut
 from tests.test_limits import status_of, upload
 

@@ -9,10 +9,10 @@ import httpx
 import numpy as np
 import pytest
 
-from app import NOTICE
-from app.main import create_app
-from app.settings import Settings
 from benchmarks.films import dicom, picture
+from cxr_screen import NOTICE
+from cxr_screen.main import create_app
+from cxr_screen.settings import Settings
 from tests.conftest import ROOT
 from tests.forms import FILM, GREY, PLAIN
 

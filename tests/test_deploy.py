@@ -76,7 +76,7 @@ def test_the_wheel_serves_from_outside_the_checkout(tmp_path, plain):
     with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
         wheel.extractall(tmp_path / "site")
     port = free_port()
-    script = "import app.cli, app.settings as s; assert 'site' in s.MODELS.parts; app.cli.main()"
+    script = "import cxr_screen.cli, cxr_screen.settings as s; assert 'site' in s.MODELS.parts; cxr_screen.cli.main()"
     command = [sys.executable, "-P", "-c", script, "serve", "--port", port]
     with running(
         command, f"http://127.0.0.1:{port}", "/", PYTHONPATH=tmp_path / "site", CXR_DEVICE="cpu"

@@ -13,10 +13,10 @@ import pytest
 from dicomweb_client import DICOMwebClient
 from pydicom import Dataset, uid
 
-from app.stow import Failure
 from benchmarks.films import dataset, dicom, saved
 from benchmarks.load import stow_request
 from benchmarks.processes import COMMAND, free_port, running, service
+from cxr_screen.stow import Failure
 from tests.conftest import ROOT, eventually, metric, program
 from tests.forms import FILM, PLAIN, cut
 from tests.test_contract import run_schemathesis

@@ -8,12 +8,12 @@ import numpy as np
 import onnx
 import pytest
 
-from app.errors import StartupError
-from app.imaging.reader import read_film
-from app.inference.batching import Batcher
-from app.inference.engine import CudaMode, Engine
-from app.inference.store import CHAINS, ModelStore
-from app.settings import MODELS
+from cxr_screen.errors import StartupError
+from cxr_screen.imaging.reader import read_film
+from cxr_screen.runtime.batching import Batcher
+from cxr_screen.runtime.engine import CudaMode, Engine
+from cxr_screen.runtime.store import CHAINS, ModelStore
+from cxr_screen.settings import MODELS
 from tests.conftest import eventually
 from tests.stress.soak import different_films
 

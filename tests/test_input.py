@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pydicom import uid
 
-from app.imaging.dicom import read_header
-from app.imaging.reader import read_film
 from benchmarks.films import chest, dicom, picture, sample
+from cxr_screen.imaging.dicom import read_header
+from cxr_screen.imaging.reader import read_film
 from tests.forms import FILM, GREY, PLAIN, PUT_RIGHT, REFUSED, SAME_FILM, form
 from tests.stress.fuzz import fuzz
 

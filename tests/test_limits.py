@@ -12,9 +12,9 @@ import numpy as np
 import pytest
 from pydicom import uid
 
-from app.imaging.limits import MAX_BYTES, MIB
 from benchmarks.films import dicom, picture
 from benchmarks.processes import service
+from cxr_screen.imaging.limits import MAX_BYTES, MIB
 from tests.conftest import eventually, metric
 from tests.forms import FILM, GREY, PLAIN, with_stream
 from tests.stress.soak import alone_and_together, flood, mixed

@@ -9,9 +9,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from app.imaging.reader import read_film
-from app.inference.sessions import open_session
-from app.settings import MODELS
+from cxr_screen.imaging.reader import read_film
+from cxr_screen.runtime.sessions import open_session
+from cxr_screen.settings import MODELS
 from tests.conftest import library
 from tests.forms import GREY, PLAIN
 

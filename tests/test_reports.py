@@ -10,8 +10,8 @@ import pydicom
 import pytest
 from fhir.resources.R4B.bundle import Bundle
 
-from app import NOTICE
 from benchmarks.films import dicom, picture, sample
+from cxr_screen import NOTICE
 from tests.conftest import program
 from tests.forms import FILM, GREY, PLAIN, form
 

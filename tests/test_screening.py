@@ -3,9 +3,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from app.screening.calibration import FILE, Calibration
-from app.screening.cardiomegaly import decide
-from app.settings import MODELS
+from cxr_screen.screening.calibration import FILE, Calibration
+from cxr_screen.screening.cardiomegaly import decide
+from cxr_screen.settings import MODELS
 
 CALIBRATION = Calibration.model_validate_json((MODELS / FILE).read_bytes())
 ratios, probabilities = st.floats(0.2, 0.9), st.floats(0, 1)

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from app.imaging.framing import WORKING_SIZE, Pixels, resize, to_bytes
+from cxr_screen.imaging.framing import WORKING_SIZE, Pixels, resize, to_bytes
 
 SIZE = WORKING_SIZE
 _LABELS = ("L", "R", "PA", "AP", "PORTABLE", "ERECT", "SUPINE", "Day 4", "12/03 08:15", "COVID")

@@ -8,17 +8,17 @@ import numpy as np
 from scipy.optimize import minimize
 from tqdm import tqdm
 
-from app.imaging import reader
-from app.imaging.film import View
-from app.imaging.framing import Pixels
-from app.inference.chains import Outputs
-from app.inference.engine import Engine
-from app.inference.store import ModelStore, write_manifest
-from app.screening import calibration, guard
-from app.screening.anatomy import Anatomy
-from app.screening.calibration import Calibration, Logistic, ViewScale
-from app.screening.cardiomegaly import fusion_features
-from app.settings import Task
+from cxr_screen.imaging import reader
+from cxr_screen.imaging.film import View
+from cxr_screen.imaging.framing import Pixels
+from cxr_screen.runtime.chains import Outputs
+from cxr_screen.runtime.engine import Engine
+from cxr_screen.runtime.store import ModelStore, write_manifest
+from cxr_screen.screening import calibration, guard
+from cxr_screen.screening.anatomy import Anatomy
+from cxr_screen.screening.calibration import Calibration, Logistic, ViewScale
+from cxr_screen.screening.cardiomegaly import fusion_features
+from cxr_screen.settings import Task
 from training.data import Row, read_index
 
 _PA_LIMITS, _PA_ENLARGED_ABOVE = (0.42, 0.50, 0.55, 0.60), 0.58

@@ -8,7 +8,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from app.imaging.framing import WORKING_SIZE, Pixels, resize, to_bytes, working_image
+from cxr_screen.imaging.framing import WORKING_SIZE, Pixels, resize, to_bytes, working_image
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,8 +11,8 @@ import onnx
 import torch
 from torch import Tensor, nn
 
-from app.inference.sessions import open_session
-from app.inference.store import write_manifest
+from cxr_screen.runtime.sessions import open_session
+from cxr_screen.runtime.store import write_manifest
 from training.data import read_film, read_index
 from training.graphs import GRAPHS, CnnGraph, Outputs
 from training.loop import as_batch, load_weights

@@ -10,7 +10,7 @@ from numpy.random import Generator
 from torch import Tensor
 from tqdm import tqdm
 
-from app.imaging.framing import WORKING_SIZE, Pixels
+from cxr_screen.imaging.framing import WORKING_SIZE, Pixels
 from training import augment
 from training.loop import Run, as_batch, as_tensor, load_weights
 from training.networks.geometry import cardiothoracic_ratio, organ_boxes

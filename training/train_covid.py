@@ -9,7 +9,7 @@ import torch.nn.functional as F
 from numpy.random import Generator
 from torch import Tensor
 
-from app.imaging.framing import Pixels, resize
+from cxr_screen.imaging.framing import Pixels, resize
 from training.data import Row, framed, read_grey, read_index
 from training.graphs import CovidGraph
 from training.loop import Run, as_tensor, fit

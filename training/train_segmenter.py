@@ -9,7 +9,7 @@ import torch.nn.functional as F
 from numpy.random import Generator
 from torch import Tensor
 
-from app.imaging.framing import WORKING_SIZE, Pixels
+from cxr_screen.imaging.framing import WORKING_SIZE, Pixels
 from training import augment
 from training.data import Row, read_film, read_index, read_outlined
 from training.loop import DEVICE, Run, as_batch, as_tensor, fit, load_weights

@@ -13,12 +13,12 @@ from fastapi import Request
 from PIL import Image
 from pydicom.pixels.processing import apply_modality_lut, apply_voi_lut
 
-from app.imaging.film import Film, Header
-from app.imaging.framing import WORKING_SIZE
-from app.inference.engine import Engine
-from app.inference.store import ModelStore
-from app.screening import calibration, cardiomegaly
-from app.settings import MODELS
+from cxr_screen.imaging.film import Film, Header
+from cxr_screen.imaging.framing import WORKING_SIZE
+from cxr_screen.runtime.engine import Engine
+from cxr_screen.runtime.store import ModelStore
+from cxr_screen.screening import calibration, cardiomegaly
+from cxr_screen.settings import MODELS
 
 
 class Api(litserve.LitAPI):  # type: ignore[misc]

@@ -27,7 +27,7 @@ def post_with_retries(url, film):
 def replicas(ray):
     """The processes that have started a decoder."""
     with suppress(psutil.Error):
-        return [p.parent() for p in ray.family if "app.imaging.worker" in p.cmdline()]
+        return [p.parent() for p in ray.family if "cxr_screen.imaging.worker" in p.cmdline()]
     return []
 
 

@@ -7,10 +7,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 
-from app.settings import Settings
 from benchmarks.films import chest, dicom, picture
 from benchmarks.load import Connection
 from benchmarks.processes import service
+from cxr_screen.settings import Settings
 from tests.forms import GREY, REFUSED, SAME_FILM, form
 
 

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.random import Generator
 from skimage import data as photographs
 
-from app.imaging.framing import Pixels, resize, to_bytes
 from benchmarks.films import picture
+from cxr_screen.imaging.framing import Pixels, resize, to_bytes
 from training.data import read_grey
 from training.evaluation.trial import Figures, Reply, Trial, share
 

@@ -4,8 +4,8 @@ import cv2
 import numpy as np
 from pydicom import uid
 
-from app.imaging.framing import Pixels
 from benchmarks.films import dicom, picture
+from cxr_screen.imaging.framing import Pixels
 from training.data import read_grey
 from training.evaluation.trial import Figures, Trial
 

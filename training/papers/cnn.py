@@ -9,7 +9,7 @@ from numpy.random import Generator
 from sklearn.metrics import ConfusionMatrixDisplay, RocCurveDisplay, confusion_matrix
 from torch import Tensor
 
-from app.imaging.framing import Pixels
+from cxr_screen.imaging.framing import Pixels
 from training.data import read_grey, read_index
 from training.loop import Run, as_batch, as_tensor, fit
 from training.networks.cnn import CNN_SIZE, Cnn

@@ -1,0 +1,3 @@
+from cxr_screen.cli import main
+
+main()

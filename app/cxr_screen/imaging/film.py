@@ -1,0 +1,68 @@
+"""What decoding ends in."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Literal, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from cxr_screen.imaging.framing import Pixels, Shrunk
+
+View = Literal["PA", "AP"]
+SpacingSource = Literal["PixelSpacing", "ImagerPixelSpacing"]
+
+# Where a point of the image turned clockwise lay before, in fractions of the square.
+_BEFORE_CLOCKWISE_TURN = np.array([[0, 1, 0], [-1, 0, 1], [0, 0, 1]])
+
+
+class Spacing(NamedTuple):
+    across_mm: float
+    down_mm: float
+    source: SpacingSource
+
+
+@dataclass(frozen=True)
+class Header:
+    view: View | None = None
+    spacing: Spacing | None = None
+    age_years: float | None = None
+    says_chest: bool = False
+    unsuitable: str | None = None  # why the header alone rules out a frontal radiograph
+    sideways: bool = False  # the header names a lateral or oblique view
+    identity: dict[str, str] = field(default_factory=dict, repr=False)  # empty unless DICOM
+
+
+class Picture(NamedTuple):
+    """An opened file. `shrunk(side)` gives display values, no smaller than `side` if it can."""
+
+    width: int
+    height: int
+    header: Header
+    shrunk: Callable[[int], Shrunk]
+
+
+@dataclass(frozen=True)
+class Film:
+    pixels: NDArray[np.float32]  # the square working image, 0-1, bone bright
+    placement: NDArray[np.float64]  # 3x3: fractions of the working image to source pixels
+    width: int
+    height: int
+    header: Header
+    preview: Pixels | None = None  # the whole source in 8 bits, to draw on
+    turns: int = 0  # clockwise quarter turns that made the working image upright
+
+    def to_source(self, points: ArrayLike) -> NDArray[np.float64]:
+        mapped = np.asarray(points, float) @ self.placement[:2, :2].T + self.placement[:2, 2]
+        clipped: NDArray[np.float64] = mapped.clip(0, (self.width, self.height))
+        return clipped
+
+    def turned_clockwise(self, turns: int) -> Self:
+        placement = self.placement @ np.linalg.matrix_power(_BEFORE_CLOCKWISE_TURN, turns)
+        return replace(
+            self, pixels=np.rot90(self.pixels, -turns).copy(), placement=placement, turns=turns
+        )
+
+    def inverted(self) -> Self:
+        preview = None if self.preview is None else 255 - self.preview
+        return replace(self, pixels=1 - self.pixels, preview=preview)

@@ -1,0 +1,46 @@
+"""Builds the ASGI application."""
+
+import asyncio
+import gc
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from fastapi import FastAPI
+from fastapi.staticfiles import StaticFiles
+from fastapi_offline import FastAPIOffline
+
+from cxr_screen import NAME, NOTICE, __version__
+from cxr_screen.api import dicomweb, problems, screen, status
+from cxr_screen.api.metrics import Metrics
+from cxr_screen.api.observing import Observing
+from cxr_screen.api.service import Service
+from cxr_screen.screening.screener import Screener
+from cxr_screen.settings import Settings
+
+
+def create_app(settings: Settings, screener: Screener | None = None) -> FastAPI:
+    """The app takes over `screener`, or makes its own when it starts."""
+    metrics = Metrics()
+
+    @asynccontextmanager
+    async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+        with screener or await asyncio.to_thread(Screener, settings) as started:
+            app.state.service = Service(settings, started, metrics)
+            gc.freeze()  # collections then skip everything imported, and stay short
+            yield
+            await app.state.service.close()
+
+    app = FastAPIOffline(
+        title=NAME,
+        version=__version__,
+        description=f"Screens chest X-rays. **{NOTICE}**",
+        redoc_url=None,
+        lifespan=lifespan,
+    )
+    app.state.settings = settings
+    for module in (screen, dicomweb, status):
+        app.include_router(module.router)
+    app.mount("/web", StaticFiles(directory=status.WEB))
+    problems.handle_errors(app)
+    app.add_middleware(Observing, metrics=metrics)
+    return app

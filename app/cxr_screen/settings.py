@@ -1,0 +1,84 @@
+"""Settings, read from CXR_* environment variables."""
+
+from ipaddress import ip_address
+from pathlib import Path
+from typing import Annotated, Literal
+
+import loky
+from pydantic import (
+    BeforeValidator,
+    Field,
+    FilePath,
+    HttpUrl,
+    PositiveFloat,
+    PositiveInt,
+    SecretStr,
+)
+from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+_PACKAGE = Path(__file__).parent
+# A wheel carries the models inside the package; a checkout has them beside it.
+MODELS = _PACKAGE / "models" if (_PACKAGE / "models").is_dir() else _PACKAGE.parents[1] / "models"
+
+OPEN_ADDRESS = (
+    "With no CXR_API_KEYS, the service takes films on loopback only. Set a key, or set "
+    "CXR_PROXY_AUTHENTICATES=true if a proxy in front of it checks who is calling."
+)
+
+Task = Literal["cardiomegaly", "covid"]
+Device = Literal["auto", "cpu", "cuda"]
+
+
+def _split(value: object) -> object:
+    if isinstance(value, str):
+        return [item.strip() for item in value.split(",") if item.strip()]
+    return value
+
+
+CommaSeparated = BeforeValidator(_split)
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix="CXR_", env_ignore_empty=True, hide_input_in_errors=True
+    )
+
+    device: Device = "auto"
+    models: Path = MODELS
+    workers: PositiveInt = Field(default_factory=loky.cpu_count)  # honours a container's quota
+
+    api_keys: Annotated[list[SecretStr], NoDecode, CommaSeparated] = []
+    proxy_authenticates: bool = False
+
+    max_requests: PositiveInt = 64
+    max_buffered_mib: int = Field(384, ge=129)
+    upload_timeout: PositiveFloat = 60
+    decode_timeout: PositiveFloat = 30
+
+    stow_tasks: Annotated[list[Task], NoDecode, CommaSeparated, Field(min_length=1)] = [
+        "cardiomegaly"
+    ]
+    results_url: HttpUrl | None = None
+    results_token: SecretStr | None = None
+    results_username: str | None = None
+    results_password: SecretStr = SecretStr("")
+    results_ca_bundle: FilePath | None = None
+    results_timeout: PositiveFloat = 8
+    results_retries: int = Field(3, ge=0)
+    results_deadline: PositiveFloat = 18
+
+    def may_listen_on(self, host: str) -> bool:
+        if self.api_keys or self.proxy_authenticates or host == "localhost":
+            return True
+        try:
+            address = ip_address(host)
+        except ValueError:
+            return False
+        return (getattr(address, "ipv4_mapped", None) or address).is_loopback
+
+    @property
+    def bearer_header(self) -> dict[str, str]:
+        """What the commands that call a service send it."""
+        if not self.api_keys:
+            return {}
+        return {"Authorization": f"Bearer {self.api_keys[0].get_secret_value()}"}
