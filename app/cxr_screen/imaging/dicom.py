@@ -3,6 +3,7 @@
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from copy import deepcopy
 from functools import cache
 from io import BytesIO
 from typing import Any
@@ -127,10 +128,18 @@ def _decode(dataset: Dataset, stream: codecs.Stream | None, levels: int) -> Shru
     return Shrunk(resizable(grey), (step, step), (1 - step) / 2)
 
 
-def open_dicom(data: bytes) -> Picture:
+def _own_copy(source: Dataset) -> Dataset:
+    dataset = deepcopy(source)
+    dataset.ensure_file_meta()
+    dataset.file_meta.setdefault("TransferSyntaxUID", uid.ExplicitVRLittleEndian)
+    return dataset
+
+
+def open_dicom(source: bytes | Dataset) -> Picture:
     with _blaming("header"):
-        dataset = _parse(data)
+        dataset = _own_copy(source) if isinstance(source, Dataset) else _parse(source)
         _check_holds_one_image(dataset)
+        data = dataset.get("PixelData", b"") if isinstance(source, Dataset) else source
         header, width, height = header_of(dataset, data), int(dataset.Columns), int(dataset.Rows)
     with _blaming("pixel data"):
         stream = _stream_of(dataset)

@@ -10,7 +10,7 @@ from pydicom import Dataset
 from pydicom.multival import MultiValue
 
 from cxr_screen import NAME
-from cxr_screen.imaging.film import Header, Spacing, SpacingSource, View
+from cxr_screen.imaging.film import Header, Source, Spacing, SpacingSource, View
 
 PATIENT_AND_STUDY = (
     *("PatientName", "PatientID", "IssuerOfPatientID", "PatientBirthDate", "PatientSex"),
@@ -80,6 +80,21 @@ def _unsuitable(dataset: Dataset) -> str | None:
     return None
 
 
+def _source(dataset: Dataset, identity: dict[str, str]) -> Source:
+    return Source(
+        study_instance_uid=identity["StudyInstanceUID"],
+        series_instance_uid=identity["SeriesInstanceUID"],
+        sop_instance_uid=identity["SOPInstanceUID"],
+        sop_class_uid=identity["SOPClassUID"],
+        accession_number=identity["AccessionNumber"],
+        study_date=identity["StudyDate"].replace(".", ""),
+        patient_name=identity["PatientName"],
+        patient_id=identity["PatientID"],
+        patient_sex=identity["PatientSex"],
+        manufacturer=_text(dataset, "Manufacturer"),
+    )
+
+
 def header_of(dataset: Dataset, data: bytes) -> Header:
     position = _coded_or_text(dataset, "ViewPosition", "ViewCodeSequence")
     identity = {keyword: _text(dataset, keyword) for keyword in _IDENTITY}
@@ -96,5 +111,6 @@ def header_of(dataset: Dataset, data: bytes) -> Header:
         ),
         unsuitable=_unsuitable(dataset),
         sideways=bool(_SIDEWAYS.search(position)),
+        source=_source(dataset, identity),
         identity=identity,
     )

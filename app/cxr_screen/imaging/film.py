@@ -22,6 +22,29 @@ class Spacing(NamedTuple):
     source: SpacingSource
 
 
+class Note(NamedTuple):
+    """Something in the file that was set aside or put right. It becomes a warning."""
+
+    code: str
+    message: str
+
+
+@dataclass(frozen=True, repr=False)
+class Source:
+    """Which film and whose, as text. What the header lacks is empty, but UIDs are always valid."""
+
+    study_instance_uid: str
+    series_instance_uid: str
+    sop_instance_uid: str
+    sop_class_uid: str
+    accession_number: str
+    study_date: str  # YYYYMMDD
+    patient_name: str
+    patient_id: str
+    patient_sex: str  # M, F or O
+    manufacturer: str
+
+
 @dataclass(frozen=True)
 class Header:
     view: View | None = None
@@ -30,6 +53,7 @@ class Header:
     says_chest: bool = False
     unsuitable: str | None = None  # why the header alone rules out a frontal radiograph
     sideways: bool = False  # the header names a lateral or oblique view
+    source: Source | None = None  # None unless DICOM
     identity: dict[str, str] = field(default_factory=dict, repr=False)  # empty unless DICOM
 
 
@@ -51,6 +75,7 @@ class Film:
     header: Header
     preview: Pixels | None = None  # the whole source in 8 bits, to draw on
     turns: int = 0  # clockwise quarter turns that made the working image upright
+    notes: tuple[Note, ...] = ()
 
     def to_source(self, points: ArrayLike) -> NDArray[np.float64]:
         mapped = np.asarray(points, float) @ self.placement[:2, :2].T + self.placement[:2, 2]

@@ -9,7 +9,7 @@ from PIL import Image, UnidentifiedImageError
 from cxr_screen.errors import UnreadableImage, UnsupportedFormat
 from cxr_screen.imaging.codecs import check_jpeg_is_whole
 from cxr_screen.imaging.film import Header, Picture
-from cxr_screen.imaging.framing import Shrunk, resizable
+from cxr_screen.imaging.framing import Pixels, Shrunk, resizable
 from cxr_screen.imaging.limits import check_pixels
 
 Image.MAX_IMAGE_PIXELS = None  # check_pixels has the stated limit, and a clearer message
@@ -34,6 +34,18 @@ def _named(data: bytes, signatures: dict[bytes, str]) -> str | None:
     return next((name for start, name in signatures.items() if data.startswith(start)), None)
 
 
+def open_array(pixels: Pixels) -> Picture:
+    if pixels.ndim != 2 or pixels.dtype.kind not in "uif":
+        raise UnsupportedFormat(
+            f"The array is {pixels.dtype} of shape {pixels.shape}. Send a 2-D array of numbers."
+        )
+    if not pixels.size:
+        raise UnreadableImage("The array is empty.")
+    height, width = pixels.shape
+    check_pixels(width, height)
+    return Picture(width, height, Header(), Shrunk(resizable(pixels)).further)
+
+
 def open_raster(data: bytes) -> Picture:
     name = _named(data, _FORMATS)
     if name is None:
@@ -53,4 +65,4 @@ def open_raster(data: bytes) -> Picture:
         raise damaged
     if name == "JPEG":
         check_jpeg_is_whole(pixels, precision=8)
-    return Picture(pixels.shape[1], pixels.shape[0], Header(), Shrunk(resizable(pixels)).further)
+    return open_array(pixels)

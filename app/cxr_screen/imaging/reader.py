@@ -2,22 +2,32 @@
 
 import cv2
 import numpy as np
+from pydicom import Dataset
 
 from cxr_screen.errors import UnreadableImage
 from cxr_screen.imaging.dicom import is_dicom, open_dicom
 from cxr_screen.imaging.film import Film, Picture
 from cxr_screen.imaging.framing import DETAIL_SIZE, Pixels, resize, to_bytes, working_image
 from cxr_screen.imaging.limits import check_bytes
-from cxr_screen.imaging.raster import open_raster
+from cxr_screen.imaging.raster import open_array, open_raster
 
 PREVIEW_SIZE = 1024
 
 
-def read_film(data: bytes, with_preview: bool = False) -> Film:
-    if not data:
+def _open(source: bytes | Dataset | Pixels) -> Picture:
+    if isinstance(source, np.ndarray):
+        return open_array(source)
+    if isinstance(source, Dataset):
+        return open_dicom(source)
+    if not source:
         raise UnreadableImage("The file is empty.")
-    check_bytes(len(data))
-    picture = open_dicom(data) if is_dicom(data) else open_raster(data)
+    check_bytes(len(source))
+    return open_dicom(source) if is_dicom(source) else open_raster(source)
+
+
+def read_film(source: bytes | Dataset | Pixels, with_preview: bool = False) -> Film:
+    """Reads a file's bytes, a dataset or a 2-D array of grey values, and changes none of them."""
+    picture = _open(source)
     shrunk = picture.shrunk(DETAIL_SIZE)
     if shrunk.pixels.dtype.kind == "f" and not cv2.checkRange(shrunk.pixels)[0]:
         raise UnreadableImage("The image holds pixel values that are not finite numbers.")
