@@ -17,7 +17,7 @@ from benchmarks.films import chest, dicom, eight_bit, picture
 from benchmarks.load import Timing, load
 from benchmarks.processes import Server, free_port, running, service
 from cxr_screen.imaging.reader import read_film
-from cxr_screen.runtime.engine import Engine
+from cxr_screen.library.pipeline import Pipeline
 from cxr_screen.runtime.store import ModelStore
 from cxr_screen.settings import MODELS
 
@@ -46,10 +46,10 @@ def _peer(name: str, ready: str) -> AbstractContextManager[Server]:
 
 
 def _floor_on_one_core(files: Sequence[bytes], seconds: float) -> list[float]:
-    engine, latencies = Engine(ModelStore(MODELS), "cpu"), list[float]()
+    engine, latencies = Pipeline(ModelStore(MODELS)).engine, list[float]()
     for file in cycle(files):
         began = time.perf_counter()
-        engine.run("cardiomegaly", read_film(file).pixels)
+        engine.run(read_film(file).pixels, ["cardiomegaly"]).branch("cardiomegaly")
         latencies.append(time.perf_counter() - began)
         if sum(latencies[len(files) :]) > seconds:
             break

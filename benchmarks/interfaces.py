@@ -18,10 +18,13 @@ from pydicom.encaps import get_frame
 from benchmarks.films import chest, dicom, eight_bit, picture, sample
 from benchmarks.load import load, stow_request
 from benchmarks.processes import COMMAND, Server, service
+from cxr_screen.findings import FINDINGS
 from cxr_screen.imaging.reader import read_film
-from cxr_screen.runtime.engine import phantoms
+from cxr_screen.library.pipeline import Pipeline
+from cxr_screen.runtime.graphs import TRUNK
+from cxr_screen.runtime.phantoms import phantoms
 from cxr_screen.runtime.sessions import open_session
-from cxr_screen.runtime.store import CHAINS, ModelStore
+from cxr_screen.runtime.store import ModelStore
 from cxr_screen.settings import MODELS
 
 _WIDTHS = (256, 1024, 2500, 4300)
@@ -77,7 +80,7 @@ def _doors(server: Server) -> None:
         + "| --- " * 5
         + "|"
     )
-    for task in CHAINS:
+    for task in FINDINGS:
         for reply in ("json", "overlay", "sr", "sc", "fhir"):
             _row(
                 f"{task}, raw DICOM to {reply}",
@@ -102,18 +105,15 @@ def _doors(server: Server) -> None:
 
 
 def _stages() -> None:
-    store, tensors = ModelStore(MODELS), {"film": phantoms(1, 256)}
-    for name in dict.fromkeys(name for chain in CHAINS.values() for name in chain):
-        session = open_session(store.graph(name), "cpu")
-        run = partial(
-            session.run,
-            None,
-            {argument.name: tensors[argument.name] for argument in session.get_inputs()},
-        )
-        tensors.update(
-            zip((argument.name for argument in session.get_outputs()), run(), strict=True)
-        )
-        print(f"{name}: {_fastest_ms(run, 100):.1f} ms on one core")
+    store = ModelStore(MODELS)
+    engine = Pipeline(store).engine
+    tensors = engine.on_cpu.examples(phantoms(1, engine.image_size)[0, 0])
+    for part, graphs in engine.plan.items():
+        for name in graphs.names:
+            session, known = open_session(store.graph(name), "cpu"), tensors[TRUNK] | tensors[part]
+            inputs = {argument.name: known[argument.name] for argument in session.get_inputs()}
+            milliseconds = _fastest_ms(partial(session.run, None, inputs), 100)
+            print(f"{name}: {milliseconds:.1f} ms on one core")
     path = sample("RG1_J2KR.dcm")
     full = _fastest_ms(
         partial(

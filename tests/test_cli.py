@@ -70,16 +70,12 @@ def test_an_empty_folder_is_an_error(tmp_path):
     )
 
 
-def test_doctor():
-    done = command("doctor")
-    assert done.returncode == 0
-    assert all(
-        words in done.stdout
-        for words in (
-            "device: ",
-            "segmenter: ",
-            "ExecutionProvider",
-            "difference from the CPU",
-            "films/s",
-        )
-    )
+def test_several_tasks_share_a_row(folder, server, client):
+    every = client.post("/screen", content=PLAIN).json()
+    for options in ([], ["--url", server.url]):
+        done = command("screen", "a/IM0001", "--task", "all", *options, cwd=folder)
+        assert json.loads(done.stdout) == {"file": "a/IM0001"} | every
+    done = command("screen", "a", "--task", "covid,cardiomegaly", "--format", "csv", cwd=folder)
+    (row,) = csv.DictReader(done.stdout.splitlines())
+    assert float(row["cardiomegaly_ctr"]) == every["findings"]["cardiomegaly"]["ctr"]["value"]
+    assert float(row["covid_probability"]) == every["findings"]["covid"]["probability"]

@@ -16,7 +16,7 @@ from pydicom import Dataset, uid
 from benchmarks.films import dataset, dicom, saved
 from benchmarks.load import stow_request
 from benchmarks.processes import COMMAND, free_port, running, service
-from cxr_screen.stow import Failure
+from cxr_screen.exchange.stow import Failure
 from tests.conftest import ROOT, eventually, metric, program
 from tests.forms import FILM, PLAIN, cut
 from tests.test_contract import run_schemathesis

@@ -1,5 +1,6 @@
 import json
 import shutil
+import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -8,11 +9,14 @@ import numpy as np
 import onnx
 import pytest
 
+from benchmarks.processes import COMMAND
 from cxr_screen.errors import StartupError
 from cxr_screen.imaging.reader import read_film
+from cxr_screen.library.pipeline import Pipeline
 from cxr_screen.runtime.batching import Batcher
-from cxr_screen.runtime.engine import CudaMode, Engine
-from cxr_screen.runtime.store import CHAINS, ModelStore
+from cxr_screen.runtime.engine import CudaMode
+from cxr_screen.runtime.graphs import TRUNK
+from cxr_screen.runtime.store import ModelStore
 from cxr_screen.settings import MODELS
 from tests.conftest import eventually
 from tests.stress.soak import different_films
@@ -20,35 +24,40 @@ from tests.stress.soak import different_films
 KERNELS = json.loads((Path(__file__).parent / "cuda_kernels.json").read_text())
 
 
-@pytest.mark.parametrize("task", CHAINS)
-def test_bound_batches_equal_single_runs(task):
+def test_bound_batches_equal_single_runs():
     """The CUDA path's binding and batching, with the CPU as the device."""
-    engine = Engine(ModelStore(MODELS), "cpu")
-    batcher = engine.batcher(task, "cpu", CudaMode(half=False, capture=False))
-    films = [read_film(file).pixels[None, None] for file in different_films(40)]
+    engine = Pipeline(ModelStore(MODELS)).engine
+    batcher = engine.batcher("cpu", CudaMode(half=False, capture=False))
+    films = [read_film(file).pixels for file in different_films(40)]
+    asked = [[engine.branches[n % len(engine.branches)]] for n in range(len(films))]
     with ThreadPoolExecutor(len(films)) as pool:
-        batched = list(pool.map(batcher, films))
-    for film, found in zip(films, batched, strict=True):
-        for name, expected in engine.on_cpu[task](film).items():
-            assert np.allclose(found[name], expected, atol=1 if name == "outlines" else 2e-3), name
+        batched = list(pool.map(batcher, films, asked))
+    for film, (branch,), found in zip(films, asked, batched, strict=True):
+        alone = engine.on_cpu(film)
+        found, expected = (one.trunk | one.branch(branch) for one in (found, alone))
+        assert found.keys() == expected.keys()
+        for name, value in expected.items():
+            assert np.allclose(found[name], value, atol=1 if value.dtype == np.uint8 else 2e-3), (
+                name
+            )
 
 
 def test_a_lone_film_goes_at_once_and_waiting_ones_share_a_batch():
     sizes, release = [], threading.Event()
 
-    def chain(films):
+    def chain(films, _):
         sizes.append(len(films))
         release.wait()
-        return {"value": films * 2}
+        return {TRUNK: {"value": films * 2}}
 
     with ThreadPoolExecutor(1) as device, ThreadPoolExecutor(6) as callers:
         batcher = Batcher({1: chain, 8: chain}, device)
-        answers = [callers.submit(batcher, np.array([0]))]
+        answers = [callers.submit(batcher, np.array([0]), ())]
         eventually(lambda: sizes)
-        answers += [callers.submit(batcher, np.array([n])) for n in range(1, 6)]
+        answers += [callers.submit(batcher, np.array([n]), ()) for n in range(1, 6)]
         eventually(lambda: batcher._waiting.qsize() == 5)
         release.set()
-        assert [answer.result()["value"].item() for answer in answers] == [0, 2, 4, 6, 8, 10]
+        assert [answer.result().trunk["value"].item() for answer in answers] == [0, 2, 4, 6, 8, 10]
     assert sizes == [1, 8]
 
 
@@ -84,3 +93,10 @@ def test_a_changed_model_file_stops_start_up(tmp_path):
         file.write(b"\0")
     with pytest.raises(StartupError, match=r"gra\.onnx .* checksum"):
         ModelStore(folder)
+
+
+def test_doctor():
+    done = subprocess.run([*COMMAND, "doctor"], capture_output=True, text=True)
+    assert done.returncode == 0
+    for words in ("device: ", "segmenter: ", "ExecutionProvider", "from the CPU", "films/s"):
+        assert words in done.stdout

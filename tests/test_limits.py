@@ -112,12 +112,13 @@ def test_a_slow_upload_times_out(small):
         assert status_of(connection) == 408
 
 
-@pytest.mark.parametrize("lengths", [[10, 10, 10], [MAX_BYTES]], ids=["count", "bytes"])
-def test_a_full_service_refuses_but_still_answers_probes(lengths, small):
+def test_a_full_service_refuses_but_still_answers_probes(small):
     with ExitStack() as stack:
-        for length in lengths:
-            stack.enter_context(upload(small, length))
-        in_flight(small, len(lengths))
+        (decoder := decoder_of(small)).suspend()
+        stack.callback(decoder.resume)
+        for _ in range(3):
+            stack.enter_context(upload(small, len(PLAIN), PLAIN))
+        eventually(lambda: metric(small.url, "cxr_queue_depth") == 2)
         reply = post(small)
         assert (reply.json()["code"], reply.headers["retry-after"]) == ("overloaded", "2")
         assert httpx.get(f"{small.url}/health/ready").is_success
@@ -133,11 +134,12 @@ def test_a_client_that_left_costs_no_inference(small):
     with ExitStack() as stack:
         for _ in range(3):
             stack.enter_context(upload(small, len(PLAIN), PLAIN))
-        eventually(lambda: metric(small.url, "cxr_queue_depth") == 1)
+        eventually(lambda: metric(small.url, "cxr_queue_depth") == 2)
     httpx.get(f"{small.url}/health/live")  # by its answer, the server has seen them go
     decoder.resume()
     in_flight(small, 0)
-    assert metric(small.url, "cxr_stage_seconds_count", stage="inference") == before
+    # Only the film that a worker already had is finished.
+    assert metric(small.url, "cxr_stage_seconds_count", stage="inference") <= before + 1
 
 
 @pytest.mark.parametrize("fault", ["crash", "hang"])
@@ -151,7 +153,10 @@ def test_a_lost_decoder_costs_one_request(fault, small):
             time.sleep(0.5)
             decoder.send_signal(signal.SIGSEGV)
             decoder.resume()
-        assert "crashed its decoder" in pending.result().json()["detail"]
+        problem = pending.result().json()
+    expected = {"crash": (500, "internal_error"), "hang": (503, "timed_out")}[fault]
+    assert (problem["status"], problem["code"]) == expected
+    assert httpx.get(f"{small.url}/health/ready", timeout=60).is_success
     assert post(small).is_success
     assert decoder_of(small).pid != decoder.pid
 

@@ -1,13 +1,14 @@
+import json
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cxr_screen.screening.calibration import FILE, Calibration
-from cxr_screen.screening.cardiomegaly import decide
+from cxr_screen.findings.cardiomegaly.decision import Calibration, decide
 from cxr_screen.settings import MODELS
 
-CALIBRATION = Calibration.model_validate_json((MODELS / FILE).read_bytes())
+CALIBRATION = Calibration(**json.loads((MODELS / "calibration.json").read_text())["cardiomegaly"])
 ratios, probabilities = st.floats(0.2, 0.9), st.floats(0, 1)
 
 

@@ -1,11 +1,73 @@
-"""Chest X-ray screening service."""
+"""Screens chest X-rays. Research software, not a cleared medical device.
 
-import os
+>>> import cxr_screen
+>>> screening = cxr_screen.screen("film.dcm")
+>>> screening.findings["cardiomegaly"].ctr.value
 
-# onnxruntime otherwise uploads usage events and stores a device id. It reads this on import.
-os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+Everything that it raises is a `cxr_screen.Error`; `cxr_screen.errors` draws the tree.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from cxr_screen.errors import (
+    Error,
+    Fault,
+    InternalError,
+    InvalidRequest,
+    NeedsDicom,
+    NotFrontalChest,
+    Refusal,
+    StartupError,
+    TimedOut,
+    TooLarge,
+    UnreadableImage,
+    UnsupportedFormat,
+)
 
 __version__ = "0.1.0"
 
 NAME = "cxr-screen"
 NOTICE = "Research software, not a cleared medical device. Not for diagnosis."
+
+__all__ = [
+    "NOTICE",
+    "Error",
+    "Fault",
+    "InternalError",
+    "InvalidRequest",
+    "NeedsDicom",
+    "NotFrontalChest",
+    "Refusal",
+    "Result",
+    "Screener",
+    "Screening",
+    "StartupError",
+    "TimedOut",
+    "TooLarge",
+    "UnreadableImage",
+    "UnsupportedFormat",
+    "__version__",
+    "screen",
+]
+
+if TYPE_CHECKING:
+    from cxr_screen.findings.results import Result
+    from cxr_screen.library.screener import Screener, screen
+    from cxr_screen.library.screening import Screening
+else:
+    # Loaded on first use, so that `cxr-screen --help` does not wait for NumPy and OpenCV.
+    _HOMES = {
+        "Result": "findings.results",
+        "Screener": "library.screener",
+        "screen": "library.screener",
+        "Screening": "library.screening",
+    }
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+    def __dir__() -> list[str]:
+        return __all__

@@ -4,10 +4,35 @@ import json
 import logging
 import traceback
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any
+
+from cxr_screen.errors import Error, InternalError
 
 log = logging.getLogger("cxr-screen")
+log.addHandler(logging.NullHandler())  # a library's caller chooses where its lines go
+
+
+def place_of(error: BaseException) -> dict[str, Any]:
+    """An exception's text may quote a header value, so only its type and place are kept."""
+    frames = traceback.extract_tb(error.__traceback__)
+    stack = [f"{Path(frame.filename).name}:{frame.lineno}" for frame in frames]
+    return {"exception": type(error).__name__, "stack": stack}
+
+
+@contextmanager
+def our_fault() -> Iterator[None]:
+    """Logs any error from outside the package's tree, and raises `InternalError` in its place."""
+    try:
+        yield
+    except Error:
+        raise
+    except Exception as error:
+        log.exception("screening failed")
+        raise InternalError(f"Screening failed: {type(error).__name__}.") from error
 
 
 class _JsonLines(logging.Formatter):
@@ -18,11 +43,8 @@ class _JsonLines(logging.Formatter):
             "message": record.getMessage().strip(),
             **getattr(record, "fields", {}),
         }
-        if record.exc_info and record.exc_info[0]:
-            # An exception's text may quote a header value, so only its type and place are kept.
-            frames = traceback.extract_tb(record.exc_info[2])
-            line["exception"] = record.exc_info[0].__name__
-            line["stack"] = [f"{Path(frame.filename).name}:{frame.lineno}" for frame in frames]
+        if record.exc_info and record.exc_info[1]:
+            line |= place_of(record.exc_info[1])
         return json.dumps(line)
 
 

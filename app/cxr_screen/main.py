@@ -3,7 +3,7 @@
 import asyncio
 import gc
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, closing
 
 from fastapi import FastAPI
 from fastapi.staticfiles import StaticFiles
@@ -11,24 +11,30 @@ from fastapi_offline import FastAPIOffline
 
 from cxr_screen import NAME, NOTICE, __version__
 from cxr_screen.api import dicomweb, problems, screen, status
-from cxr_screen.api.metrics import Metrics
 from cxr_screen.api.observing import Observing
-from cxr_screen.api.service import Service
-from cxr_screen.screening.screener import Screener
+from cxr_screen.exchange.hosting import hosted
+from cxr_screen.exchange.settings import ExchangeSettings
+from cxr_screen.library.screener import Screener
+from cxr_screen.service.metrics import Metrics
+from cxr_screen.service.service import Service
 from cxr_screen.settings import Settings
 
 
-def create_app(settings: Settings, screener: Screener | None = None) -> FastAPI:
+def create_app(
+    settings: Settings, screener: Screener | None = None, exchange: ExchangeSettings | None = None
+) -> FastAPI:
     """The app takes over `screener`, or makes its own when it starts."""
-    metrics = Metrics()
+    metrics, exchange = Metrics(), exchange or ExchangeSettings.load()
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
-        with screener or await asyncio.to_thread(Screener, settings) as started:
-            app.state.service = Service(settings, started, metrics)
-            gc.freeze()  # collections then skip everything imported, and stay short
-            yield
-            await app.state.service.close()
+        with (
+            screener or await asyncio.to_thread(Screener, settings=settings) as started,
+            closing(Service(settings, started, metrics)) as app.state.service,
+        ):
+            async with hosted(app.state.service, exchange) as app.state.receiver:
+                gc.freeze()  # collections then skip everything imported, and stay short
+                yield
 
     app = FastAPIOffline(
         title=NAME,

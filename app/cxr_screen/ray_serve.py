@@ -11,7 +11,7 @@ from cxr_screen.settings import Settings
 def _build() -> FastAPI:
     """Runs in each replica, since a FastAPI app cannot be pickled."""
     configure_logging()
-    return create_app(Settings())
+    return create_app(Settings.load())
 
 
 # Ray's access log records paths, which may hold a study's UID.

@@ -2,19 +2,20 @@
 
 from ipaddress import ip_address
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal, Self
 
 import loky
 from pydantic import (
     BeforeValidator,
     Field,
-    FilePath,
-    HttpUrl,
     PositiveFloat,
     PositiveInt,
     SecretStr,
+    ValidationError,
 )
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
+
+from cxr_screen.errors import StartupError
 
 _PACKAGE = Path(__file__).parent
 # A wheel carries the models inside the package; a checkout has them beside it.
@@ -25,7 +26,6 @@ OPEN_ADDRESS = (
     "CXR_PROXY_AUTHENTICATES=true if a proxy in front of it checks who is calling."
 )
 
-Task = Literal["cardiomegaly", "covid"]
 Device = Literal["auto", "cpu", "cuda"]
 
 
@@ -38,14 +38,31 @@ def _split(value: object) -> object:
 CommaSeparated = BeforeValidator(_split)
 
 
-class Settings(BaseSettings):
+class FromEnvironment(BaseSettings):
+    """The base of every group of settings."""
+
     model_config = SettingsConfigDict(
         env_prefix="CXR_", env_ignore_empty=True, hide_input_in_errors=True
     )
 
+    @classmethod
+    def load(cls, **given: Any) -> Self:
+        """Given values come before the environment's. A wrong one is named by its variable."""
+        try:
+            return cls(**given)
+        except ValidationError as error:
+            faults = (
+                "".join(f"CXR_{name}: ".upper() for name in fault["loc"][:1]) + fault["msg"]
+                for fault in error.errors()
+            )
+            raise StartupError("; ".join(faults)) from error
+
+
+class Settings(FromEnvironment):
     device: Device = "auto"
     models: Path = MODELS
     workers: PositiveInt = Field(default_factory=loky.cpu_count)  # honours a container's quota
+    worker_memory_mib: int = Field(2048, ge=512)
 
     api_keys: Annotated[list[SecretStr], NoDecode, CommaSeparated] = []
     proxy_authenticates: bool = False
@@ -54,18 +71,6 @@ class Settings(BaseSettings):
     max_buffered_mib: int = Field(384, ge=129)
     upload_timeout: PositiveFloat = 60
     decode_timeout: PositiveFloat = 30
-
-    stow_tasks: Annotated[list[Task], NoDecode, CommaSeparated, Field(min_length=1)] = [
-        "cardiomegaly"
-    ]
-    results_url: HttpUrl | None = None
-    results_token: SecretStr | None = None
-    results_username: str | None = None
-    results_password: SecretStr = SecretStr("")
-    results_ca_bundle: FilePath | None = None
-    results_timeout: PositiveFloat = 8
-    results_retries: int = Field(3, ge=0)
-    results_deadline: PositiveFloat = 18
 
     def may_listen_on(self, host: str) -> bool:
         if self.api_keys or self.proxy_authenticates or host == "localhost":

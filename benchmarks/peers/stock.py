@@ -1,7 +1,6 @@
 """Our float32 graphs and reply behind LitServe, with pydicom's and Pillow's default decoders."""
 
 import sys
-from functools import partial
 from io import BytesIO
 from typing import Any
 
@@ -13,19 +12,17 @@ from fastapi import Request
 from PIL import Image
 from pydicom.pixels.processing import apply_modality_lut, apply_voi_lut
 
+from cxr_screen.anatomy.overrides import Overrides
 from cxr_screen.imaging.film import Film, Header
 from cxr_screen.imaging.framing import WORKING_SIZE
-from cxr_screen.runtime.engine import Engine
+from cxr_screen.library.pipeline import Pipeline
 from cxr_screen.runtime.store import ModelStore
-from cxr_screen.screening import calibration, cardiomegaly
 from cxr_screen.settings import MODELS
 
 
 class Api(litserve.LitAPI):  # type: ignore[misc]
     def setup(self, device: str) -> None:
-        store = ModelStore(MODELS)
-        self.run_graphs = partial(Engine(store, "cpu").run, "cardiomegaly")
-        self.calibration = calibration.Calibration.model_validate_json(store.read(calibration.FILE))
+        self.pipeline = Pipeline(ModelStore(MODELS))
 
     def decode_request(self, request: Request) -> Film:
         data = request["file"].file.read()  # LitServe passes the parsed form
@@ -39,9 +36,8 @@ class Api(litserve.LitAPI):  # type: ignore[misc]
         return Film(pixels / pixels.max(), np.diag([*image.size, 1.0]), *image.size, Header())
 
     def predict(self, film: Film) -> dict[str, Any]:
-        return cardiomegaly.assess(
-            film, self.run_graphs(film.pixels), None, self.calibration, ""
-        ).model_dump()
+        screening = self.pipeline.assess(film, ("cardiomegaly",), Overrides())
+        return screening.findings["cardiomegaly"].model_dump()
 
 
 if __name__ == "__main__":

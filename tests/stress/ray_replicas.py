@@ -25,9 +25,9 @@ def post_with_retries(url, film):
 
 
 def replicas(ray):
-    """The processes that have started a decoder."""
+    """The processes that have started a worker."""
     with suppress(psutil.Error):
-        return [p.parent() for p in ray.family if "cxr_screen.imaging.worker" in p.cmdline()]
+        return [p.parent() for p in ray.family if "cxr_screen.runtime.worker" in p.cmdline()]
     return []
 
 

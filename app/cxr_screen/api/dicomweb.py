@@ -1,26 +1,15 @@
 """A STOW-RS receiver that acknowledges a film once its results are delivered."""
 
-from collections.abc import Callable
-from functools import partial
-from typing import NamedTuple
-
 from fastapi import APIRouter, Depends, Request, Response
 from pydicom import Dataset
 
 from cxr_screen import errors
 from cxr_screen.api import problems
 from cxr_screen.api.access import require_key
-from cxr_screen.api.delivery import Delivery
-from cxr_screen.api.service import Service
-from cxr_screen.api.uploads import Part
-from cxr_screen.imaging.film import Header
-from cxr_screen.imaging.limits import check_bytes
-from cxr_screen.logs import log
-from cxr_screen.reports.render import Report
-from cxr_screen.screening.screener import Stage
-from cxr_screen.stow import DICOM_JSON, Failure, NotStored
+from cxr_screen.api.uploads import admitted
+from cxr_screen.exchange.receiver import Instance, Receipt, Receiver
+from cxr_screen.exchange.stow import DICOM_JSON, Failure
 
-_RESULTS = Report("sr"), Report("sc", layer="none")
 _REPLY = {DICOM_JSON: {"schema": {"type": "object"}}}
 _UPLOAD = {
     "requestBody": {
@@ -48,80 +37,13 @@ router = APIRouter(
 )
 
 
-class Receipt(NamedTuple):
-    outcome: str
-    header: Header | None = None
-    failure: Failure | None = None
-
-
-def _results(service: Service, part: Part, header: Header, stage: Stage) -> tuple[str, list[bytes]]:
-    """The outcome, and the objects to deliver."""
-    tasks, instances = service.settings.stow_tasks, list[bytes]()
-    try:
-        check_bytes(part.size)
-        for task in tasks:
-            screening = service.screener.screen(part.data, task, with_preview=True, stage=stage)
-            with stage("report"):
-                instances += [report.render(screening) for report in _RESULTS]
-            service.metrics.count(screening)
-    except errors.ClientLeft:
-        raise
-    except errors.Refusal as refusal:
-        if not (header.says_chest and header.view):
-            if isinstance(refusal, errors.NotFrontalChest | errors.UnsupportedFormat):
-                return "skipped", []
-            raise
-        from cxr_screen.reports.structured_report import not_analysed_report
-
-        version = service.screener.store.manifest.version
-        return "not_analysed", [
-            not_analysed_report(header, task, str(refusal), version) for task in tasks
-        ]
-    return "screened", instances
-
-
-async def _receive(
-    service: Service,
-    delivery: Delivery,
-    part: Part,
-    study: str | None,
-    request_id: str,
-    client_left: Callable[[], bool],
-) -> Receipt:
-    header = None
-    try:
-        header = await service.work(lambda _: service.screener.read_header(part.data), client_left)
-        if study and study != header.identity["StudyInstanceUID"]:
-            return Receipt("wrong_study", header, Failure.WRONG_STUDY)
-        if header.unsuitable or header.sideways:
-            return Receipt("skipped", header)
-        outcome, instances = await service.work(
-            partial(_results, service, part, header), client_left
-        )
-        if instances:
-            with service.timed("delivery"):
-                await delivery.send(instances)
-    except errors.ClientLeft:
-        raise
-    except errors.Refusal:
-        return Receipt("unreadable", header, Failure.CANNOT_UNDERSTAND)
-    except NotStored as error:
-        log.warning(
-            f"results were not delivered: {error}", extra={"fields": {"request_id": request_id}}
-        )
-        if error.permanent:
-            return Receipt("rejected", header, Failure.PROCESSING)
-        return Receipt("undelivered", header, Failure.OUT_OF_RESOURCES)
-    return Receipt(outcome, header)
-
-
 def _reply(receipts: list[Receipt]) -> Response:
     lists: dict[str, list[Dataset]] = {}
     for receipt in receipts:
         item, name = Dataset(), "OtherFailuresSequence"
-        if receipt.header:
-            item.ReferencedSOPClassUID = receipt.header.identity["SOPClassUID"]
-            item.ReferencedSOPInstanceUID = receipt.header.identity["SOPInstanceUID"]
+        if source := receipt.header and receipt.header.source:
+            item.ReferencedSOPClassUID = source.sop_class_uid
+            item.ReferencedSOPInstanceUID = source.sop_instance_uid
             name = "FailedSOPSequence" if receipt.failure else "ReferencedSOPSequence"
         if receipt.failure:
             item.FailureReason = int(receipt.failure)
@@ -138,21 +60,18 @@ def _reply(receipts: list[Receipt]) -> Response:
 
 
 async def _store(request: Request, study: str | None) -> Response:
-    service, receipts = Service.of(request), []
-    if not service.delivery:
-        raise errors.NoDestination(
-            "CXR_RESULTS_URL is not set, so results would have nowhere to go."
-        )
-    with service.admit(request) as upload:
+    receiver: Receiver = request.app.state.receiver
+    receiver.check_destination()
+    receipts = []
+    with admitted(request) as upload:
         if upload.media_type != b"multipart/related" or not upload.boundary:
             raise errors.UnsupportedFormat(
                 'Send multipart/related; type="application/dicom", with a boundary.'
             )
         async for part in upload.parts():
-            receipt = await _receive(
-                service, service.delivery, part, study, request.state.request_id, upload.watch()
+            receipt = await receiver.receive(
+                Instance(part.data, part.size, request.state.request_id, study, upload.watch())
             )
-            service.metrics.stow_instances.labels(receipt.outcome).inc()
             receipts.append(receipt)
             if receipt.failure:
                 request.state.outcome = receipt.outcome

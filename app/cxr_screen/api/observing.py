@@ -6,14 +6,20 @@ from uuid import uuid4
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from cxr_screen.api import problems
-from cxr_screen.api.metrics import Metrics
-from cxr_screen.errors import Refusal
+from cxr_screen.errors import InternalError
 from cxr_screen.logs import log
+from cxr_screen.service.metrics import Metrics
 
 
 class Observing:
     def __init__(self, app: ASGIApp, metrics: Metrics) -> None:
-        self._app, self._metrics = app, metrics
+        self._app = app
+        self._requests = metrics.counter(
+            "cxr_requests", "Requests that carried a film, by outcome", {"route": (), "outcome": ()}
+        )
+        self._seconds = metrics.histogram(
+            "cxr_request_seconds", "Time to answer a request", {"route": ()}
+        )
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -43,9 +49,9 @@ class Observing:
             await self._app(scope, receive, send_with_id)
         except Exception:
             log.exception("request failed", extra={"fields": {"request_id": request_id}})
-            state["outcome"] = Refusal.code
+            state["outcome"] = InternalError.code
             if not status:
-                fault = Refusal(
+                fault = InternalError(
                     f"The service failed. Its log has the place, under request {request_id}."
                 )
                 await problems.reply(fault.problem)(scope, receive, send_with_id)
@@ -54,8 +60,8 @@ class Observing:
         route = getattr(scope.get("route"), "path", None)
         if route and scope["method"] == "POST" and status != 405:
             seconds = time.perf_counter() - began
-            self._metrics.requests.labels(route, state["outcome"]).inc()
-            self._metrics.request_seconds.labels(route).observe(seconds)
+            self._requests.labels(route, state["outcome"]).inc()
+            self._seconds.labels(route).observe(seconds)
             fields = {
                 "request_id": request_id,
                 "route": route,

@@ -8,7 +8,7 @@ from fastapi.exceptions import RequestValidationError
 from pydantic import TypeAdapter
 from starlette.exceptions import HTTPException
 
-from cxr_screen.errors import InvalidRequest, Problem, Refusal
+from cxr_screen.errors import Error, InvalidRequest, Problem, name_faults
 
 MEDIA_TYPE = "application/problem+json"
 RETRY_AFTER = {"Retry-After": "2"}
@@ -16,7 +16,7 @@ _PROBLEM = TypeAdapter(Problem)
 _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: RETRY_AFTER}
 
 
-def documented(*refusals: type[Refusal]) -> dict[int | str, dict[str, Any]]:
+def documented(*refusals: type[Error]) -> dict[int | str, dict[str, Any]]:
     """OpenAPI entries for the refusals that a route can give."""
     content = {MEDIA_TYPE: {"schema": _PROBLEM.json_schema()}}
     return {
@@ -34,17 +34,15 @@ def reply(problem: Problem, headers: Any = None) -> Response:
 
 
 def handle_errors(app: FastAPI) -> None:
-    @app.exception_handler(Refusal)
-    async def refused(request: Request, refusal: Refusal) -> Response:
+    @app.exception_handler(Error)
+    async def refused(request: Request, refusal: Error) -> Response:
         request.state.outcome = refusal.code
         refusal.__traceback__ = None  # its frames hold the upload until a garbage collection
         return reply(refusal.problem)
 
     @app.exception_handler(RequestValidationError)
     async def invalid(request: Request, error: RequestValidationError) -> Response:
-        # FastAPI's own reply would echo what was sent.
-        faults = "; ".join(f"`{fault['loc'][-1]}`: {fault['msg']}" for fault in error.errors())
-        return await refused(request, InvalidRequest(f"{faults}."))
+        return await refused(request, InvalidRequest(name_faults(error.errors())))
 
     @app.exception_handler(HTTPException)
     async def unrouted(_: Request, error: HTTPException) -> Response:

@@ -3,7 +3,8 @@
 import asyncio
 import time
 from collections import deque
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 
 from fastapi import Request
@@ -12,9 +13,10 @@ from python_multipart.exceptions import FormParserError
 from python_multipart.multipart import parse_options_header
 from starlette.types import Message
 
-from cxr_screen.api.admission import Reserve
 from cxr_screen.errors import ClientLeft, InvalidRequest, UnreadableImage, UploadTimeout
 from cxr_screen.imaging.limits import MAX_BYTES, MIB, check_bytes
+from cxr_screen.service.admission import Ticket
+from cxr_screen.service.service import Service
 
 _FORM_OVERHEAD = MIB // 16
 
@@ -63,8 +65,8 @@ class _Splitter:
 
 
 class Upload:
-    def __init__(self, request: Request, reserve: Reserve, timeout: float) -> None:
-        self._request, self._reserve, self._timeout = request, reserve, timeout
+    def __init__(self, request: Request, ticket: Ticket, timeout: float) -> None:
+        self._request, self.ticket, self._timeout = request, ticket, timeout
         self._time_left = timeout
         self._pending: asyncio.Future[Message] | None = None
         media_type, options = parse_options_header(request.headers.get("content-type"))
@@ -108,7 +110,7 @@ class Upload:
 
     def _claim(self, size: int) -> None:
         check_bytes(size - (_FORM_OVERHEAD if self.boundary else 0))
-        self._reserve(size)
+        self.ticket.hold(size)
 
     async def parts(self, one_film: bool = False) -> AsyncIterator[Part]:
         """Each part once it is whole. In a stream of films, each gets the full size and time."""
@@ -116,7 +118,9 @@ class Upload:
             splitter = _Splitter(self.boundary or b"")
             async for chunk in self._chunks(limited=one_film):
                 splitter.parser.write(chunk)
-                self._reserve(sum(len(part.data) for part in (splitter.current, *splitter.whole)))
+                self.ticket.hold(
+                    sum(len(part.data) for part in (splitter.current, *splitter.whole))
+                )
                 while splitter.whole:
                     yield splitter.whole.popleft()
                     if not one_film:
@@ -141,3 +145,18 @@ class Upload:
             )
         check_bytes(files[0].size)
         return files[0].data
+
+
+def service_of(request: Request) -> Service:
+    service: Service = request.app.state.service
+    return service
+
+
+@contextmanager
+def admitted(request: Request) -> Iterator[Upload]:
+    service = service_of(request)
+    with (
+        service.admission.admit() as ticket,
+        closing(Upload(request, ticket, service.settings.upload_timeout)) as upload,
+    ):
+        yield upload

@@ -1,1 +1,12 @@
-"""One module for each `cxr-screen` command."""
+"""One module for each `cxr-screen` command.
+
+Each has `add_arguments(parser)`, and `run(arguments, settings)`, which gives the exit status.
+Only the command that was typed is imported.
+"""
+
+COMMANDS = {
+    "serve": "run the HTTP service",
+    "screen": "screen files and folders",
+    "forward": "pass an Orthanc gateway's films to the service, with retries",
+    "doctor": "report the device, node placement, agreement and timings",
+}

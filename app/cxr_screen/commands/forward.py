@@ -6,12 +6,12 @@ killed at any time. Orthanc's own forwarding cannot tell a permanent failure fro
 
 import asyncio
 import time
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 from dataclasses import dataclass
 
 import httpx
 
-from cxr_screen import stow
+from cxr_screen.exchange import stow
 from cxr_screen.logs import log
 from cxr_screen.settings import Settings
 
@@ -84,6 +84,17 @@ class _Forwarder:
             due = [item for item in self._pending.items() if item[1].due <= time.monotonic()]
             await asyncio.gather(*(self._attempt(*item) for item in due))
             await asyncio.sleep(wait)
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--orthanc", default="http://127.0.0.1:8042", metavar="URL", help="Orthanc's REST API"
+    )
+    parser.add_argument(
+        "--url",
+        default="http://127.0.0.1:8000",
+        help="the service; the first of CXR_API_KEYS is sent",
+    )
 
 
 def run(arguments: Namespace, settings: Settings) -> int:

@@ -1,11 +1,10 @@
 """cxr-screen screen: a row for every file, whether or not it could be screened."""
 
 import sys
-from argparse import Namespace
+from argparse import ArgumentParser, Namespace
 from collections import Counter
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from dataclasses import asdict
 from pathlib import Path
 
@@ -13,9 +12,11 @@ from tqdm import tqdm
 
 from cxr_screen.commands.backends import Backend, in_process, remote
 from cxr_screen.commands.tables import Row, csv_writer, jsonl_writer
-from cxr_screen.errors import Refusal, StartupError, UnreadableImage
+from cxr_screen.errors import Fault, Refusal, StartupError
+from cxr_screen.findings import FINDINGS, named
 from cxr_screen.imaging.dicom import is_dicom
-from cxr_screen.imaging.limits import check_bytes
+from cxr_screen.library.ordering import in_order
+from cxr_screen.library.sources import load
 from cxr_screen.settings import Settings
 
 _OVERLAY = ".overlay.png"
@@ -57,13 +58,8 @@ def _overlay_paths(names: list[Path], folder: Path) -> list[Path]:
 
 def _row(backend: Backend, path: Path, overlay_path: Path | None) -> Row:
     try:
-        try:
-            check_bytes(path.stat().st_size)
-            data = path.read_bytes()
-        except OSError as error:
-            raise UnreadableImage(f"The file cannot be read: {error.strerror}.") from error
-        fields, overlay = backend(data, overlay_path is not None)
-    except Refusal as refusal:
+        fields, overlay = backend(load(path), overlay_path is not None)
+    except (Refusal, Fault) as refusal:
         return {"file": str(path), "error": asdict(refusal.problem)}
     if overlay_path and overlay:
         overlay_path.parent.mkdir(parents=True, exist_ok=True)
@@ -71,7 +67,30 @@ def _row(backend: Backend, path: Path, overlay_path: Path | None) -> Row:
     return {"file": str(path), **fields}
 
 
+def add_arguments(parser: ArgumentParser) -> None:
+    parser.epilog = (
+        "Exit status: 0 if every file gave a result, 1 if some did not, 2 if it stopped."
+    )
+    parser.add_argument("paths", nargs="+", type=Path, metavar="FILE_OR_FOLDER")
+    parser.add_argument(
+        "--task",
+        default="cardiomegaly",
+        metavar="NAMES",
+        help=f"any of {', '.join(FINDINGS)}, with commas between, or all (default: %(default)s)",
+    )
+    parser.add_argument("--view", choices=["PA", "AP"], help="override the header and the image")
+    parser.add_argument("-o", "--output", type=Path, help="write here, not to standard output")
+    parser.add_argument(
+        "--format", choices=["jsonl", "csv"], help="csv if the output ends in .csv, else jsonl"
+    )
+    parser.add_argument(
+        "--overlays", type=Path, metavar="FOLDER", help="also write a PNG for each film"
+    )
+    parser.add_argument("--url", help="use this running service, with the first of CXR_API_KEYS")
+
+
 def run(arguments: Namespace, settings: Settings) -> int:
+    arguments.findings = named(arguments.task)
     output, folder = arguments.output, arguments.overlays
     films = dict(_find(arguments.paths))
     if not films:
@@ -96,10 +115,11 @@ def run(arguments: Namespace, settings: Settings) -> int:
                     newline="",
                 )
             )
-        write = csv_writer(file, arguments.task) if as_csv else jsonl_writer(file)
-        pool = ThreadPoolExecutor(threads)
-        stack.callback(pool.shutdown, cancel_futures=True)
-        rows = pool.map(lambda path, overlay: _row(backend, path, overlay), films, overlays)
+        write = csv_writer(file, arguments.findings) if as_csv else jsonl_writer(file)
+        jobs = zip(films, overlays, strict=True)
+        rows = stack.enter_context(
+            closing(in_order(lambda job: _row(backend, *job), jobs, threads))
+        )
         failed = 0
         for row in tqdm(
             rows, total=len(films), unit="film", disable=None if len(films) > 1 else True

@@ -6,23 +6,10 @@ from collections.abc import Callable
 from typing import Any, TextIO
 
 from cxr_screen import NOTICE
+from cxr_screen.findings import FINDINGS
 from cxr_screen.reports import wording
-from cxr_screen.screening.results import CardiomegalyResult, CovidResult
-from cxr_screen.settings import Task
 
 Row = dict[str, Any]
-
-_CTR_COLUMNS = (
-    "level",
-    "borderline",
-    "ctr",
-    "ctr_low",
-    "ctr_high",
-    "heart_mm",
-    "thorax_mm",
-    "view",
-)
-_LAST_COLUMNS = ("warnings", "error", "reason", "model_version", "notice")
 
 
 def jsonl_writer(file: TextIO) -> Callable[[Row], object]:
@@ -37,50 +24,43 @@ def _as_text(cell: object) -> object:
     return f"'{cell}" if risky else cell
 
 
-def _cells(row: Row, task: Task) -> Row:
-    if error := row.get("error"):
-        return {
-            "finding": wording.NOT_ANALYSED.meaning,
-            "error": error["code"],
-            "reason": error["detail"],
-        }
-    result = (CovidResult if task == "covid" else CardiomegalyResult).model_validate(row)
-    cells = {
-        "finding": wording.finding(result).meaning,
+def _cells(name: str, fields: Row) -> Row:
+    finding = FINDINGS[name]
+    result = finding.result.model_validate(fields)
+    return {
+        "finding": finding.answers[result.class_].meaning,
         "probability": result.probability,
+        **{column: read(result) for column, read in finding.columns.items()},
         "warnings": " ".join(caveat.code for caveat in result.warnings),
         "reason": result.reason,
-        "model_version": result.model_version,
     }
-    if isinstance(result, CardiomegalyResult):
-        ctr = result.ctr
-        values = (
-            result.level,
-            result.borderline,
-            ctr.value,
-            *ctr.interval,
-            ctr.heart.mm,
-            ctr.thorax.mm,
-            result.view.value,
-        )
-        cells |= dict(zip(_CTR_COLUMNS, values, strict=True))
+
+
+def _flat(row: Row, prefixes: dict[str, str]) -> Row:
+    if error := row.get("error"):
+        cells = {f"{prefix}finding": wording.NOT_ANALYSED.meaning for prefix in prefixes.values()}
+        return cells | {"error": error["code"], "reason": error["detail"]}
+    cells = {}
+    for name, prefix in prefixes.items():
+        fields = row["findings"][name] if prefix else row
+        cells |= {prefix + column: cell for column, cell in _cells(name, fields).items()}
+        cells["model_version"] = fields["model_version"]
     return cells
 
 
-def csv_writer(file: TextIO, task: Task) -> Callable[[Row], object]:
-    columns = [
-        "file",
-        "finding",
-        "probability",
-        *_CTR_COLUMNS * (task == "cardiomegaly"),
-        *_LAST_COLUMNS,
-    ]
+def csv_writer(file: TextIO, names: tuple[str, ...]) -> Callable[[Row], object]:
+    """With several findings, each one's columns start with its name."""
+    prefixes, columns = {name: f"{name}_" * (len(names) > 1) for name in names}, ["file"]
+    for name, prefix in prefixes.items():
+        own = ["finding", "probability", *FINDINGS[name].columns, "warnings"]
+        columns += [prefix + column for column in own + ["reason"] * bool(prefix)]
+    columns += ["error", "reason", "model_version", "notice"]
     # Quoting keeps a semicolon in a name from starting a new cell where that is the separator.
     table = csv.DictWriter(file, columns, quoting=csv.QUOTE_NONNUMERIC)
     table.writeheader()
 
     def write(row: Row) -> None:
-        cells = {"file": row["file"], **_cells(row, task), "notice": NOTICE}
+        cells = {"file": row["file"], **_flat(row, prefixes), "notice": NOTICE}
         table.writerow({column: _as_text(cell) for column, cell in cells.items()})
 
     return write

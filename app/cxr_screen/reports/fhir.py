@@ -1,60 +1,62 @@
 """A FHIR R4 Bundle: a preliminary DiagnosticReport, its Observations, and what they refer to."""
 
+import json
 from typing import Any
 
 from cxr_screen import NAME, NOTICE, __version__
+from cxr_screen.anatomy.values import PRIVATE_SCHEME, SNOMED, Concept
+from cxr_screen.findings.assessment import Assessment
+from cxr_screen.findings.presentation import Measurement, Presentation
+from cxr_screen.imaging.film import Source
 from cxr_screen.reports import identifiers, wording
-from cxr_screen.screening.results import CardiomegalyResult, Result
-from cxr_screen.screening.screener import Screening
+from cxr_screen.reports.options import ReportOptions
 
 Json = dict[str, Any]
 
 _SYSTEMS = {
-    wording.SNOMED: "http://snomed.info/sct",
-    wording.PRIVATE_SCHEME: "urn:cxr-screen:codes",
+    SNOMED: "http://snomed.info/sct",
+    PRIVATE_SCHEME: "urn:cxr-screen:codes",
 }
 _HL7 = "http://terminology.hl7.org/CodeSystem"
 
 
-def _coded(concept: wording.Concept) -> Json:
+def _coded(concept: Concept) -> Json:
     coding = {"system": _SYSTEMS[concept.scheme], "code": concept.value, "display": concept.meaning}
     return {"coding": [coding], "text": concept.meaning}
 
 
-def _quantity(concept: wording.Concept, value: float, unit: str = "1") -> Json:
-    quantity = {"value": value, "unit": unit, "system": "http://unitsofmeasure.org", "code": unit}
-    return {"code": _coded(concept), "valueQuantity": quantity}
+def _quantity(taken: Measurement) -> Json:
+    unit = "1" if taken.unit == "{ratio}" else taken.unit
+    system = "http://unitsofmeasure.org"
+    quantity = {"value": taken.value, "unit": unit, "system": system, "code": unit}
+    limits = {"component": list(map(_quantity, taken.limits))} if taken.limits else {}
+    return {"code": _coded(taken.concept), "valueQuantity": quantity, **limits}
 
 
-def _measured(result: Result) -> list[Json]:
-    if not isinstance(result, CardiomegalyResult):
-        return []
-    ctr = result.ctr
-    limits = [
-        _quantity(wording.CTR_LOW, ctr.interval[0]),
-        _quantity(wording.CTR_HIGH, ctr.interval[1]),
-    ]
-    widths = ((wording.HEART_WIDTH, ctr.heart.mm), (wording.THORAX_WIDTH, ctr.thorax.mm))
-    return [
-        _quantity(wording.CTR, ctr.value) | {"component": limits},
-        *(_quantity(name, mm, "mm") for name, mm in widths if mm),
-    ]
+def _observed(shown: Presentation) -> list[Json]:
+    answer = {
+        "code": _coded(shown.procedure),
+        "valueCodeableConcept": _coded(shown.answer),
+        "component": [_quantity(wording.probability(shown))],
+    }
+    # Pixels mean nothing away from the picture.
+    return [answer, *(_quantity(m) for m in shown.measurements if m.unit != "{pixels}")]
 
 
-def _source_references(identity: dict[str, str]) -> tuple[Json, Json]:
+def _source_references(source: Source | None) -> tuple[Json, Json]:
     """References by identifier, which the receiving server resolves: the patient, and the study."""
+    if source is None:
+        return {}, {}
     patient: Json = {}
-    if identity.get("PatientID"):
-        patient = {"subject": {"type": "Patient", "identifier": {"value": identity["PatientID"]}}}
-    if not identity:
-        return patient, {}
-    study = {"system": "urn:dicom:uid", "value": f"urn:oid:{identity['StudyInstanceUID']}"}
+    if source.patient_id:
+        patient = {"subject": {"type": "Patient", "identifier": {"value": source.patient_id}}}
+    study = {"system": "urn:dicom:uid", "value": f"urn:oid:{source.study_instance_uid}"}
     return patient, {"imagingStudy": [{"type": "ImagingStudy", "identifier": study}]}
 
 
-def bundle(screening: Screening) -> Json:
-    result, key = screening.result, identifiers.of_screening(screening, "fhir")
-    patient, study = _source_references(screening.film.header.identity)
+def bundle(assessment: Assessment) -> Json:
+    findings, key = assessment.presentations(), identifiers.of_assessment(assessment, "fhir")
+    patient, study = _source_references(assessment.film.header.source)
 
     def entry(kind: str, index: int, fields: Json) -> Json:
         identifier = identifiers.derive(key, kind, index)
@@ -67,17 +69,11 @@ def bundle(screening: Screening) -> Json:
         "deviceName": [{"name": NAME, "type": "model-name"}],
         "version": [
             {"value": __version__},
-            {"type": {"text": "models"}, "value": result.model_version},
+            {"type": {"text": "models"}, "value": assessment.model_version},
         ],
         "note": [{"text": NOTICE}],
     }
     device = entry("Device", 0, software)
-    code, finding = _coded(wording.procedure(screening.task)), _coded(wording.finding(result))
-    answer = {
-        "code": code,
-        "valueCodeableConcept": finding,
-        "component": [_quantity(wording.PROBABILITY, result.probability)],
-    }
     common = {
         "status": "preliminary",
         "category": [{"coding": [{"system": f"{_HL7}/observation-category", "code": "imaging"}]}],
@@ -87,17 +83,21 @@ def bundle(screening: Screening) -> Json:
     }
     observations = [
         entry("Observation", n, common | fields)
-        for n, fields in enumerate([answer, *_measured(result)])
+        for n, fields in enumerate(part for shown in findings for part in _observed(shown))
     ]
     report = {
         "status": "preliminary",
         "category": [{"coding": [{"system": f"{_HL7}/v2-0074", "code": "RAD"}]}],
-        "code": code,
+        "code": _coded(wording.procedure(shown.procedure for shown in findings)),
         "result": [{"reference": observation["fullUrl"]} for observation in observations],
-        "conclusion": wording.conclusion(result),
-        "conclusionCode": [finding],
+        "conclusion": wording.conclusion(findings),
+        "conclusionCode": [_coded(shown.answer) for shown in findings],
         **patient,
         **study,
     }
     entries = [entry("DiagnosticReport", 0, report), *observations, device]
     return {"resourceType": "Bundle", "id": key, "type": "collection", "entry": entries}
+
+
+def write(assessment: Assessment, _: ReportOptions) -> bytes:
+    return json.dumps(bundle(assessment)).encode()

@@ -5,7 +5,7 @@ from hashlib import sha256
 from uuid import UUID, uuid5
 
 from cxr_screen import __version__
-from cxr_screen.screening.screener import Screening
+from cxr_screen.findings.assessment import Assessment
 
 _NAMESPACE = UUID("6f1d3c0e-5b7a-4f0c-9a52-c3d1e8b47a90")
 
@@ -18,14 +18,9 @@ def as_uid(identifier: UUID) -> str:
     return f"2.25.{identifier.int}"
 
 
-def of_screening(screening: Screening, *options: object) -> str:
-    film, result = screening.film, screening.result
+def of_assessment(assessment: Assessment, *options: object) -> str:
+    film = assessment.film
     # Careless anonymisers give different films one UID, so the pixels count too.
-    source = (
-        film.header.identity,
-        film.header.spacing,
-        film.header.age_years,
-        sha256(film.pixels.tobytes()).hexdigest(),
-    )
-    view = result.model_dump(include={"view"})
-    return str(derive(source, screening.task, view, result.model_version, *options))
+    source = film.header.identity, sha256(film.pixels.tobytes()).hexdigest()
+    results = {name: result.model_dump_json() for name, result in assessment.results.items()}
+    return str(derive(source, results, *options))

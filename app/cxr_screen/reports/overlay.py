@@ -1,19 +1,20 @@
 """The film with its outlines, measuring lines and attribution drawn on."""
 
-from base64 import b64encode
-from typing import Literal
+from collections.abc import Sequence
 
 import cv2
 import numpy as np
 
+from cxr_screen import NOTICE
+from cxr_screen.anatomy.values import Box, Line
+from cxr_screen.findings.assessment import Assessment
+from cxr_screen.findings.presentation import Presentation
+from cxr_screen.findings.results import ActivationMap
+from cxr_screen.imaging.film import Film
 from cxr_screen.imaging.framing import Pixels
 from cxr_screen.reports import wording
-from cxr_screen.screening.anatomy import outlines
-from cxr_screen.screening.attribution import activation_maps
-from cxr_screen.screening.results import Box, CardiomegalyResult, Line, Preview
-from cxr_screen.screening.screener import Screening
+from cxr_screen.reports.options import Layer, ReportOptions
 
-Layer = Literal["regions", "activation", "none"]
 Colour = tuple[int, int, int]
 
 # Okabe and Ito's colour-blind-safe palette, as blue, green, red.
@@ -27,29 +28,8 @@ _FONT = cv2.FONT_HERSHEY_SIMPLEX
 _SUBPIXEL_BITS = 3
 
 
-def _grey(screening: Screening) -> Pixels:
-    assert screening.film.preview is not None, "decode the film with a preview"
-    return screening.film.preview
-
-
-def _source_outlines(screening: Screening) -> dict[str, Pixels]:
-    return {
-        organ: screening.film.to_source(points)
-        for organ, points in outlines(screening.outputs).items()
-    }
-
-
-def preview(screening: Screening) -> Preview:
-    """For clients that draw for themselves, and cannot open a DICOM."""
-    _, jpeg = cv2.imencode(".jpg", _grey(screening), [cv2.IMWRITE_JPEG_QUALITY, 90])
-    return Preview(
-        image="data:image/jpeg;base64," + b64encode(jpeg.tobytes()).decode(),
-        width=screening.film.width,
-        height=screening.film.height,
-        outlines={
-            organ: points.round(1).tolist() for organ, points in _source_outlines(screening).items()
-        },
-    )
+def _colour_of(name: str) -> Colour:
+    return _HEART if name == "heart" else _LUNG
 
 
 def _tint(area: Pixels, colour: Colour, strength: float) -> None:
@@ -65,12 +45,20 @@ def _diverging(share: float) -> tuple[Colour, float]:
 class _Canvas:
     """Takes source pixels for shapes, and its own pixels for text."""
 
-    def __init__(self, screening: Screening) -> None:
-        self.pixels: Pixels = cv2.cvtColor(_grey(screening), cv2.COLOR_GRAY2BGR)
+    def __init__(self, film: Film) -> None:
+        assert film.preview is not None
+        self.pixels: Pixels = cv2.cvtColor(film.preview, cv2.COLOR_GRAY2BGR)
         self.height, self.width = self.pixels.shape[:2]
-        self.scale = np.array(
-            [self.width / screening.film.width, self.height / screening.film.height]
-        )
+        self.scale = np.array([self.width / film.width, self.height / film.height])
+
+    def tint(self, polygon: Pixels, colour: Colour, strength: float) -> None:
+        corners = np.rint(polygon * self.scale).astype(np.int32)
+        (left, top), (right, bottom) = corners.min(0), corners.max(0)
+        if (area := self.pixels[top:bottom, left:right]).size:
+            tinted, inside = area.copy(), np.zeros(area.shape[:2], np.uint8)
+            _tint(tinted, colour, strength)
+            cv2.fillPoly(inside, [corners - corners.min(0)], (1,))
+            area[:] = cv2.copyTo(tinted, inside, area.copy())
 
     def area(self, box: Box) -> Pixels:
         left, top = np.rint(self.scale * box[:2]).astype(int)
@@ -111,17 +99,16 @@ class _Canvas:
         self.text(caption, 22 + 14 * len(shares), top + 15, 0.5)
 
 
-def _paint_regions(canvas: _Canvas, screening: Screening) -> tuple[Pixels, str]:
-    regions = screening.result.regions
-    reach = max(0.5, *(abs(region.contribution) for region in regions))
-    for region in regions:
-        _tint(canvas.area(region.box), *_diverging(region.contribution / reach))
+def _paint_regions(canvas: _Canvas, shown: Presentation) -> tuple[Pixels, str]:
+    reach = max(0.5, *(abs(region.contribution) for region in shown.regions))
+    for region in shown.regions:
+        canvas.tint(np.array(region.polygon), *_diverging(region.contribution / reach))
     caption = f"-{reach:.1f} against (blue) to +{reach:.1f} for (orange)."
     return np.linspace(-1, 1, 9), caption
 
 
-def _paint_activation(canvas: _Canvas, screening: Screening) -> tuple[Pixels, str]:
-    for panel in activation_maps(screening.film, screening.outputs):
+def _paint_activation(canvas: _Canvas, maps: Sequence[ActivationMap]) -> tuple[Pixels, str]:
+    for panel in maps:
         if (area := canvas.area(panel.box)).size:
             strength = (
                 cv2.resize(np.array(panel.values, np.float32), area.shape[1::-1]) * _STRONGEST_TINT
@@ -130,25 +117,51 @@ def _paint_activation(canvas: _Canvas, screening: Screening) -> tuple[Pixels, st
     return np.linspace(0, 1, 9), "Weak to strong activation."
 
 
-def draw(screening: Screening, layer: Layer) -> Pixels:
-    """Blue, green and red, in the source's proportions."""
-    canvas, result = _Canvas(screening), screening.result
-    painter = {"regions": _paint_regions, "activation": _paint_activation}.get(layer)
-    legend = painter(canvas, screening) if painter else None
-    for organ, points in _source_outlines(screening).items():
-        if organ != "heart" or isinstance(result, CardiomegalyResult):
-            canvas.path(points, _HEART if organ == "heart" else _LUNG, closed=True, thickness=1)
-    if isinstance(result, CardiomegalyResult):
-        canvas.measure(result.ctr.thorax, "thorax", _LUNG, 26)
-        canvas.measure(result.ctr.heart, "heart", _HEART, -12)
+def _paint(
+    canvas: _Canvas, assessment: Assessment, findings: Sequence[Presentation], layer: Layer
+) -> tuple[Pixels, str] | None:
+    """One finding's attribution: the first that is present and has any, else the first."""
+    for shown in sorted(findings, key=lambda shown: shown.presence != "present"):
+        if layer == "regions" and shown.regions:
+            shares, caption = _paint_regions(canvas, shown)
+        elif layer == "activation" and (maps := assessment.activation(shown.name)):
+            shares, caption = _paint_activation(canvas, maps)
+        else:
+            continue
+        return shares, f"{shown.subject.meaning}: " * (len(findings) > 1) + caption
+    return None
 
-    notes = [wording.figures(result), *(caveat.message for caveat in result.warnings)]
-    _tint(canvas.pixels[: 44 + 24 * len(notes)], (0, 0, 0), 0.7)
-    canvas.text(wording.headline(result), 12, 31, 0.9)
-    for index, note in enumerate(notes):
-        canvas.text(note, 12, 58 + 24 * index, 0.6)
+
+def _write_answers(canvas: _Canvas, findings: Sequence[Presentation]) -> None:
+    alone = len(findings) == 1
+    if alone:
+        rows = [(wording.headline(findings[0]), 0.9, 31), (wording.figures(findings[0]), 0.6, 27)]
+    else:
+        rows = [(f"{wording.headline(f, True)}. {wording.figures(f)}", 0.7, 27) for f in findings]
+    rows += [(caveat, 0.6, 24) for caveat in wording.caveats(findings)]
+    baselines = np.cumsum([height for *_, height in rows]).tolist()
+    _tint(canvas.pixels[: baselines[-1] + 10], (0, 0, 0), 0.7)
+    for (words, size, _), baseline in zip(rows, baselines, strict=True):
+        canvas.text(words, 12, baseline, size)
+
+
+def draw(assessment: Assessment, layer: Layer) -> Pixels:
+    """Blue, green and red, in the source's proportions."""
+    canvas, findings = _Canvas(assessment.film), assessment.presentations()
+    legend = _paint(canvas, assessment, findings, layer)
+    for name, mask in {mask.name: mask for shown in findings for mask in shown.masks}.items():
+        canvas.path(mask.outline(), _colour_of(name), closed=True, thickness=1)
+    lines = [(m.line, m.label) for shown in findings for m in shown.measurements if m.line]
+    for index, (line, label) in reversed(list(enumerate(lines))):
+        canvas.measure(line, label, _colour_of(label), 26 if index % 2 else -12)
+
+    _write_answers(canvas, findings)
     _tint(canvas.pixels[-58 if legend else -30 :], (0, 0, 0), 0.7)
     if legend:
         canvas.legend(*legend)
-    canvas.text(f"{result.notice} Nothing else was looked for.", 12, canvas.height - 10, 0.5)
+    canvas.text(f"{NOTICE} Nothing else was looked for.", 12, canvas.height - 10, 0.5)
     return canvas.pixels
+
+
+def write(assessment: Assessment, options: ReportOptions) -> bytes:
+    return cv2.imencode(".png", draw(assessment, options.layer))[1].tobytes()

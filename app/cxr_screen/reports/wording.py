@@ -1,79 +1,40 @@
 """What a person or a patient's record is told. Never "normal": nothing else was looked for."""
 
-from typing import NamedTuple
+from collections.abc import Iterable, Sequence
 
-from cxr_screen.screening.results import CardiomegalyResult, Result
-from cxr_screen.settings import Task
+from cxr_screen import NOTICE
+from cxr_screen.anatomy.values import Concept
+from cxr_screen.findings.presentation import Measurement, Presentation
 
-SNOMED, PRIVATE_SCHEME = "SCT", "99CXRSCREEN"
-TITLES: dict[Task, str] = {
-    "cardiomegaly": "Cardiomegaly screening",
-    "covid": "COVID-like pattern screening",
-}
-
-
-class Concept(NamedTuple):
-    value: str
-    scheme: str
-    meaning: str
+NOT_ANALYSED = Concept.private("NOT-ANALYSED", "Not analysed")
+_PROBABILITY = Concept.private("PROBABILITY", "Probability at even prior odds")
+_SEVERAL = Concept.private("SCREENING", "Chest X-ray screening")
 
 
-def _private(value: str, meaning: str) -> Concept:
-    return Concept(value, PRIVATE_SCHEME, meaning)
+def procedure(procedures: Iterable[Concept]) -> Concept:
+    """Of a report that holds these."""
+    first, *others = procedures
+    return _SEVERAL if others else first
 
 
-CTR = _private("CTR", "Cardiothoracic ratio")
-CTR_LOW = _private("CTR-LOW", "Cardiothoracic ratio, lower 90% limit")
-CTR_HIGH = _private("CTR-HIGH", "Cardiothoracic ratio, upper 90% limit")
-HEART_WIDTH = _private("HEART-WIDTH", "Transverse cardiac diameter")
-THORAX_WIDTH = _private("THORAX-WIDTH", "Internal thoracic diameter")
-PROBABILITY = _private("PROBABILITY", "Probability at even prior odds")
-NOT_ANALYSED = _private("NOT-ANALYSED", "Not analysed")
-_INDETERMINATE = _private("INDETERMINATE", "Indeterminate")
-_CARDIOMEGALY = {
-    "normal": _private("NO-CARDIOMEGALY", "No cardiomegaly"),
-    "cardiomegaly": Concept("8186001", SNOMED, "Cardiomegaly"),
-}
-_COVID = {
-    "normal": _private("NO-COVID-LIKE", "No COVID-like pattern"),
-    "covid_like": _private("COVID-LIKE", "COVID-like pattern"),
-}
+def probability(shown: Presentation) -> Measurement:
+    return Measurement(_PROBABILITY, shown.result.probability, "1")
 
 
-def procedure(task: Task) -> Concept:
-    return _private(task.upper(), TITLES[task])
+def headline(shown: Presentation, among_others: bool = False) -> str:
+    detail = ", ".join(shown.qualifiers)
+    about = f"{shown.subject.meaning}: " * (among_others and shown.presence == "undetermined")
+    return about + shown.answer.meaning + (f" ({detail})" if detail else "")
 
 
-def finding(result: Result) -> Concept:
-    findings = _CARDIOMEGALY if isinstance(result, CardiomegalyResult) else _COVID
-    return findings.get(result.class_, _INDETERMINATE)
+def figures(shown: Presentation) -> str:
+    return ". ".join(filter(None, [shown.figures, f"Probability {shown.result.probability:.2f}"]))
 
 
-def headline(result: Result) -> str:
-    notes = []
-    if isinstance(result, CardiomegalyResult):
-        notes = [result.level or "", "borderline" * result.borderline]
-    detail = ", ".join(filter(None, notes))
-    return finding(result).meaning + (f" ({detail})" if detail else "")
+def caveats(findings: Sequence[Presentation]) -> list[str]:
+    return list(dict.fromkeys(c.message for shown in findings for c in shown.result.warnings))
 
 
-def figures(result: Result) -> str:
-    probability = f"Probability {result.probability:.2f}"
-    if not isinstance(result, CardiomegalyResult):
-        return probability
-    low, high = result.ctr.interval
-    ctr = f"CTR {result.ctr.value:.3f} (90% interval {low:.2f}-{high:.2f})"
-    return f"{ctr}, {result.view.value} view. {probability}"
-
-
-def conclusion(result: Result) -> str:
-    caveats = [caveat.message for caveat in result.warnings]
-    return " ".join(
-        [
-            f"{headline(result)}.",
-            f"{figures(result)}.",
-            *caveats,
-            "Nothing else was looked for.",
-            result.notice,
-        ]
-    )
+def conclusion(findings: Sequence[Presentation]) -> str:
+    answers = (f"{headline(shown, len(findings) > 1)}. {figures(shown)}." for shown in findings)
+    return " ".join([*answers, *caveats(findings), "Nothing else was looked for.", NOTICE])

@@ -1,1 +1,1 @@
-"""ONNX sessions, the choice of device, and batching."""
+"""The model store, ONNX sessions, the CUDA batcher and worker processes. It names no graph."""

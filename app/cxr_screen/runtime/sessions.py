@@ -1,31 +1,26 @@
-"""Opens onnxruntime sessions, and finds out whether CUDA can run."""
+"""Opens onnxruntime sessions. A library's caller loads this module only to use CUDA."""
 
-import ctypes
 import io
-import sys
+import os
 from contextlib import redirect_stdout
-from typing import Literal
+
+from cxr_screen.errors import StartupError
+from cxr_screen.runtime.graphs import Hardware
+
+# onnxruntime otherwise uploads usage events and stores a device id. It reads this on import.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 import onnxruntime as ort
 
-from cxr_screen.errors import StartupError
+__all__ = ["load_cuda", "open_session", "ort"]
 
-Hardware = Literal["cpu", "cuda"]
 CUDA = "CUDAExecutionProvider"
-
-ort.set_default_logger_severity(4)
+_FATAL_ONLY = 4
 
 
 def load_cuda() -> None:
-    """Raises, with the reason, where CUDA plainly cannot run."""
     if CUDA not in ort.get_available_providers():
         raise StartupError("this platform's onnxruntime has no CUDA support")
-    try:
-        driver = ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
-    except OSError as error:
-        raise StartupError("no NVIDIA driver was found") from error
-    if status := driver.cuInit(0):
-        raise StartupError(f"the NVIDIA driver has no usable GPU (CUDA error {status})")
     with redirect_stdout(io.StringIO()):
         ort.preload_dlls()
 
@@ -35,13 +30,20 @@ def open_session(
 ) -> ort.InferenceSession:
     """A session for one batch size. With `capture`, CUDA records its launches and replays them."""
     options = ort.SessionOptions()
+    options.log_severity_level = _FATAL_ONLY
     # Films run side by side, one to a core, which beats splitting each across cores.
     options.intra_op_num_threads = options.inter_op_num_threads = 1
     options.add_free_dimension_override_by_name("batch", batch)
     options.enable_profiling, options.profile_file_prefix = bool(profile_to), profile_to
     if hardware == "cpu":
         return ort.InferenceSession(graph, options, ["CPUExecutionProvider"])
-    cuda = {"enable_cuda_graph": int(capture), "cudnn_conv_algo_search": "HEURISTIC"}
+    cuda = {
+        "enable_cuda_graph": int(capture),
+        "cudnn_conv_algo_search": "HEURISTIC",
+        # TF32 keeps 10 bits, too few for edges and crops. A graph that can spare precision
+        # has a half-precision export instead.
+        "use_tf32": 0,
+    }
     session = ort.InferenceSession(graph, options, [(CUDA, cuda)], enable_fallback=False)
     # onnxruntime falls back to the CPU without raising.
     if CUDA not in session.get_providers():

@@ -2,16 +2,22 @@
 
 from collections.abc import Callable
 
+from pydantic import BaseModel
+
+from cxr_screen.anatomy.measures import Measures
+from cxr_screen.anatomy.values import Caveat
 from cxr_screen.errors import NotFrontalChest
 from cxr_screen.imaging.film import Film, Header, View
-from cxr_screen.runtime.chains import Array, Outputs
-from cxr_screen.screening.anatomy import Anatomy
-from cxr_screen.screening.calibration import Calibration
-from cxr_screen.screening.results import Caveat
+from cxr_screen.runtime.graphs import Array, Outputs, Pass
 
 _SMALLEST_SIDE = 100
 _NARROWEST_THORAX = 0.25
 _TURNS = {1: "lay on its side", 2: "was upside down", 3: "lay on its side"}
+
+
+class Calibration(BaseModel):
+    least_frontal_logit: float
+    least_certainty: float
 
 
 def check_header(header: Header, view: View | None) -> None:
@@ -25,15 +31,15 @@ def _misplacement(outputs: Outputs) -> tuple[int, bool]:
     return int(outputs["turns"].argmax()), bool(outputs["inverted"] > 0)
 
 
-def put_right(film: Film, run: Callable[[Array], Outputs]) -> tuple[Film, Outputs, list[Caveat]]:
+def put_right(film: Film, run: Callable[[Array], Pass]) -> tuple[Film, Pass, list[Caveat]]:
     if min(film.width, film.height) < _SMALLEST_SIDE:
         raise NotFrontalChest(
             f"The image is under {_SMALLEST_SIDE} pixels a side: too small to be a film."
         )
     if not film.pixels.any():
         raise NotFrontalChest("The image is blank.")
-    outputs, caveats = run(film.pixels), []
-    turns, inverted = _misplacement(outputs)
+    found, caveats = run(film.pixels), []
+    turns, inverted = _misplacement(found.trunk)
     if turns:
         film = film.turned_clockwise(turns)
         caveats.append(
@@ -44,7 +50,7 @@ def put_right(film: Film, run: Callable[[Array], Outputs]) -> tuple[Film, Output
         caveats.append(
             Caveat(code="inverted", message="The film was a negative, and was inverted.")
         )
-    return film, run(film.pixels) if caveats else outputs, caveats
+    return film, run(film.pixels) if caveats else found, caveats
 
 
 def certainty(outputs: Outputs) -> float:
@@ -53,13 +59,12 @@ def certainty(outputs: Outputs) -> float:
     return float(max(lungs) + heart) / 2
 
 
-def check_pixels(outputs: Outputs, calibration: Calibration) -> None:
-    anatomy = Anatomy.of(outputs)
+def check_pixels(outputs: Outputs, measures: Measures, calibration: Calibration) -> None:
     if outputs["frontal"] < calibration.least_frontal_logit or any(_misplacement(outputs)):
         raise NotFrontalChest("The picture does not look like a frontal chest X-ray.")
     if (
         certainty(outputs) < calibration.least_certainty
-        or anatomy.thorax.width < _NARROWEST_THORAX
-        or anatomy.heart.width <= 0
+        or measures.thorax.width < _NARROWEST_THORAX
+        or measures.heart.width <= 0
     ):
         raise NotFrontalChest("No heart and lungs could be found in the picture.")

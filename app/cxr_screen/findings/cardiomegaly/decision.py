@@ -1,36 +1,54 @@
 """The CTR, and the class that fuses it with the three classifiers."""
 
-import math
 from bisect import bisect_left
 from typing import get_args
 
 import numpy as np
+from pydantic import BaseModel
 
-from cxr_screen.imaging.film import Film, View
-from cxr_screen.runtime.chains import Outputs
-from cxr_screen.screening import doubts
-from cxr_screen.screening.anatomy import Anatomy, Span
-from cxr_screen.screening.attribution import mi_cnn_answer, probability_of, regions
-from cxr_screen.screening.calibration import Calibration, ViewScale
-from cxr_screen.screening.results import (
+from cxr_screen.anatomy import doubts
+from cxr_screen.anatomy.anatomy import Anatomy
+from cxr_screen.anatomy.values import Caveat
+from cxr_screen.findings.attribution import mi_cnn_answer, regions
+from cxr_screen.findings.calibration import Logistic, probability_of
+from cxr_screen.findings.cardiomegaly.result import (
     Band,
     CardiomegalyClass,
     CardiomegalyModels,
     CardiomegalyResult,
-    Caveat,
     CnnAnswer,
     Ctr,
     GraAnswer,
     GraClass,
     Level,
-    Line,
-    ViewUsed,
 )
+from cxr_screen.findings.finding import Evidence
+from cxr_screen.imaging.film import View
+from cxr_screen.runtime.graphs import Outputs
 
 _BANDS: tuple[Band, ...] = get_args(Band)
 _LEVELS: dict[Band | None, Level] = {level: level for level in get_args(Level)}
 _GRA_CLASSES: tuple[GraClass, ...] = get_args(GraClass)
 _AP = Caveat(code="ap_view", message="An AP film magnifies the heart, so wider limits were used.")
+_SUMMARIES = {
+    "normal": "The heart is not enlarged",
+    "cardiomegaly": "The heart is enlarged",
+    "indeterminate": "The heart's size cannot be judged",
+}
+
+
+class ViewScale(BaseModel):
+    band_limits: tuple[float, float, float, float]  # small, normal, mild, moderate
+    enlarged_above: float
+    threshold: float  # the fused probability that decides between the normal limit and that one
+
+
+class Calibration(BaseModel):
+    most_edge_blur: float
+    interval_floor: float
+    interval_per_blur: float
+    views: dict[View, ViewScale]
+    fusion: Logistic
 
 
 def fusion_features(outputs: Outputs, ctr: float, view: View) -> dict[str, float]:
@@ -52,33 +70,18 @@ def decide(ctr: float, probability: float, scale: ViewScale) -> tuple[Cardiomega
     return "cardiomegaly" if probability >= scale.threshold else "normal", True
 
 
-def _choose_view(requested: View | None, film: Film, outputs: Outputs) -> ViewUsed:
-    if requested:
-        return ViewUsed(value=requested, source="request")
-    if film.header.view:
-        return ViewUsed(value=film.header.view, source="header")
-    return ViewUsed(value="AP" if outputs["ap"] > 0 else "PA", source="image")
-
-
-def _line(film: Film, span: Span) -> Line:
-    start, end = film.to_source([(span.left, span.height), (span.right, span.height)])
-    spacing = film.header.spacing
-    mm = round(math.hypot(*(end - start) * spacing[:2]), 1) if spacing else None
-    return Line(start=start.round(2).tolist(), end=end.round(2).tolist(), mm=mm)
-
-
-def _measure(film: Film, anatomy: Anatomy, scale: ViewScale, calibration: Calibration) -> Ctr:
-    value = anatomy.ctr
-    reach = calibration.interval_floor + calibration.interval_per_blur * anatomy.blur
-    limits = None if doubts.is_child(film.header) else scale.band_limits
+def _measure(anatomy: Anatomy, scale: ViewScale, calibration: Calibration) -> Ctr:
+    value = anatomy.measures.ctr
+    reach = calibration.interval_floor + calibration.interval_per_blur * anatomy.measures.blur
+    limits = None if doubts.is_child(anatomy) else scale.band_limits
     return Ctr(
         value=value,
         interval=(round(max(value - reach, 0), 4), round(value + reach, 4)),
         band=_BANDS[bisect_left(limits, value)] if limits else None,
         band_limits=limits,
-        heart=_line(film, anatomy.heart),
-        thorax=_line(film, anatomy.thorax),
-        spacing=film.header.spacing.source if film.header.spacing else None,
+        heart=anatomy.line(anatomy.measures.heart),
+        thorax=anatomy.line(anatomy.measures.thorax),
+        spacing=anatomy.spacing[2] if anatomy.spacing else None,
     )
 
 
@@ -94,29 +97,27 @@ def _members(outputs: Outputs) -> CardiomegalyModels:
     )
 
 
-def assess(
-    film: Film, outputs: Outputs, requested: View | None, calibration: Calibration, version: str
-) -> CardiomegalyResult:
-    anatomy, view = Anatomy.of(outputs), _choose_view(requested, film, outputs)
+def assess(evidence: Evidence, calibration: Calibration) -> CardiomegalyResult:
+    anatomy, outputs, view = evidence.anatomy, evidence.outputs, evidence.anatomy.view
     scale = calibration.views[view.value]
-    ctr = _measure(film, anatomy, scale, calibration)
+    ctr = _measure(anatomy, scale, calibration)
     probability = probability_of(
         calibration.fusion.logit(fusion_features(outputs, ctr.value, view.value))
     )
-    doubt = doubts.about_the_ctr(film.header, anatomy, calibration.most_edge_blur)
+    doubt = doubts.about_the_ctr(anatomy, calibration.most_edge_blur)
     class_, borderline = (
         ("indeterminate", False) if doubt else decide(ctr.value, probability, scale)
     )
     return CardiomegalyResult(
         class_=class_,
         probability=probability,
+        threshold=scale.threshold if borderline or doubt else float(class_ == "normal"),
+        summary=f"{_SUMMARIES[class_]}, with a CTR of {ctr.value:.2f}.",
         level=_LEVELS[ctr.band] if class_ == "cardiomegaly" else None,
         borderline=borderline,
-        reason=doubt.message if doubt else None,
         ctr=ctr,
         view=view,
         models=_members(outputs),
-        regions=regions(film, outputs),
-        warnings=[doubt] if doubt else [_AP] * (view.value == "AP"),
-        model_version=version,
+        regions=regions(evidence),
+        **evidence.common(doubt, *[_AP] * (view.value == "AP" and not doubt)),
     )

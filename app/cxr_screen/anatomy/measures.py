@@ -1,16 +1,11 @@
-"""Reads the segmenter's outputs, in fractions of the working image."""
+"""Reads the segmenter's outputs, in fractions of the upright frame."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import cv2
-import numpy as np
+from cxr_screen.runtime.graphs import Outputs
 
-from cxr_screen.runtime.chains import Array, Outputs
-
-ORGANS = ("right lung", "left lung", "heart")
 _HEART = 2
-_INSIDE = 128  # the `outlines` value at an organ's edge
 
 
 class Span(NamedTuple):
@@ -35,14 +30,14 @@ def _span(outputs: Outputs, left_organ: int, right_organ: int) -> Span:
 
 
 @dataclass(frozen=True)
-class Anatomy:
+class Measures:
     heart: Span
     thorax: Span
     lung_balance: float  # the smaller lung's area over the larger one's
     heart_bottom: float
 
     @classmethod
-    def of(cls, outputs: Outputs) -> "Anatomy":
+    def of(cls, outputs: Outputs) -> "Measures":
         boxes, areas = outputs["boxes"], outputs["areas"][:_HEART]
         return cls(
             heart=_span(outputs, _HEART, _HEART),
@@ -54,22 +49,10 @@ class Anatomy:
 
     @property
     def ctr(self) -> float:
+        """The one definition of the cardiothoracic ratio, for serving and for training."""
         return round(self.heart.width / max(self.thorax.width, 1e-3), 4)
 
     @property
     def blur(self) -> float:
         """The four edges' blur, in units of CTR."""
         return (self.heart.blur + self.ctr * self.thorax.blur) / max(self.thorax.width, 1e-3)
-
-
-def outlines(outputs: Outputs) -> dict[str, Array]:
-    """Each organ's outline as a polygon."""
-    size, found = 512, {}
-    for organ, layer in zip(ORGANS, outputs["outlines"], strict=True):
-        inside = (cv2.resize(cv2.GaussianBlur(layer, (3, 3), 0), (size, size)) >= _INSIDE).astype(
-            np.uint8
-        )
-        if contours := cv2.findContours(inside, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
-            largest = cv2.approxPolyDP(max(contours, key=cv2.contourArea), 0.8, True)
-            found[organ] = (largest[:, 0] + 0.5) / size
-    return found

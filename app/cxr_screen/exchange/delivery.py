@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import httpx
 from tenacity import AsyncRetrying, retry_if_exception, stop_after_attempt, wait_exponential
 
-from cxr_screen import stow
-from cxr_screen.settings import Settings
+from cxr_screen.exchange import stow
+from cxr_screen.exchange.settings import ExchangeSettings
 
 
 def _may_pass(error: BaseException) -> bool:
@@ -15,7 +15,7 @@ def _may_pass(error: BaseException) -> bool:
 
 
 class Delivery:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: ExchangeSettings) -> None:
         self._settings = settings
         user, token = settings.results_username, settings.results_token
         self._client = httpx.AsyncClient(

@@ -1,0 +1,1 @@
+"""`Film` to `Anatomy`: the guard, placement, outlines, visible borders and the CTR."""

@@ -1,0 +1,1 @@
+"""The `Screener` that every door calls, and the `Screening` that it gives."""

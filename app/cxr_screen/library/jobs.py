@@ -1,0 +1,94 @@
+"""A film's job, and its steps as a worker process runs them."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cached_property
+from importlib import import_module
+from typing import Any, Generic, NamedTuple, TypeVar
+
+from cxr_screen.anatomy.overrides import Overrides
+from cxr_screen.findings import FINDINGS
+from cxr_screen.findings.finding import Observation
+from cxr_screen.imaging.film import Film
+from cxr_screen.library.pipeline import Pipeline
+from cxr_screen.library.screening import Screening
+from cxr_screen.runtime.store import ModelStore
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Job(Generic[T]):
+    # Runs in the worker, so it must be picklable: a `Report`, or a module's function.
+    finish: Callable[[Screening], T]
+    findings: tuple[str, ...] = tuple(FINDINGS)
+    overrides: Overrides = field(default_factory=Overrides)
+    with_preview: bool = False
+
+
+class Tally(NamedTuple):
+    """What the metrics keep of one result."""
+
+    finding: str
+    class_: str
+    observations: list[Observation]
+
+
+class Seconds(dict[str, float]):
+    @contextmanager
+    def of(self, stage: str) -> Iterator[None]:
+        began = time.perf_counter()
+        yield
+        self[stage] = time.perf_counter() - began
+
+
+class Done(NamedTuple, Generic[T]):
+    value: T
+    seconds: Seconds  # of each stage
+    tallies: list[Tally]
+
+
+class Station:
+    """A worker's state."""
+
+    def __init__(self, store: ModelStore, runs_graphs: bool) -> None:
+        self._store, self._runs_graphs = store, runs_graphs
+        # The caller's process never loads the decoders.
+        self._read_film = import_module("cxr_screen.imaging.reader").read_film
+        self.check()
+
+    @cached_property
+    def _pipeline(self) -> Pipeline:
+        return Pipeline(self._store)
+
+    def check(self) -> None:
+        if self._runs_graphs:
+            self._pipeline.engine.try_out()
+
+    def apply(self, function: Callable[..., T], *arguments: object) -> T:
+        return function(*arguments)
+
+    def decode(self, source: Any, with_preview: bool) -> tuple[Film, Seconds]:
+        with (seconds := Seconds()).of("decode"):
+            return self._read_film(source, with_preview), seconds
+
+    def finish(self, job: Job[T], screening: Screening, seconds: Seconds) -> Done[T]:
+        with seconds.of("report"):
+            value = job.finish(screening)
+        tallies = [
+            Tally(name, result.class_, list(FINDINGS[name].observations(result)))
+            for name, result in screening.results.items()
+        ]
+        return Done(value, seconds, tallies)
+
+    def run(self, source: Any, job: Job[T]) -> Done[T]:
+        film, seconds = self.decode(source, job.with_preview)
+        with seconds.of("inference"):
+            screening = self._pipeline.assess(film, job.findings, job.overrides)
+        return self.finish(job, screening, seconds)
+
+
+def unchanged(screening: Screening) -> Screening:
+    return screening

@@ -1,0 +1,23 @@
+"""Parallel work whose answers come in order."""
+
+from collections import deque
+from collections.abc import Callable, Generator, Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
+
+S = TypeVar("S")
+T = TypeVar("T")
+
+
+def in_order(work: Callable[[S], T], items: Iterable[S], threads: int) -> Generator[T]:
+    """Like `Executor.map`, but takes items only as they are needed, so there may be any number."""
+    pool, pending = ThreadPoolExecutor(threads), deque[Future[T]]()
+    try:
+        for item in items:
+            pending.append(pool.submit(work, item))
+            if len(pending) > 2 * threads:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)

@@ -1,0 +1,50 @@
+"""From a `Film` to its `Screening`, in the calling process."""
+
+import json
+
+from pydantic import ValidationError
+
+from cxr_screen.anatomy import examine
+from cxr_screen.anatomy.overrides import Overrides
+from cxr_screen.findings import FINDINGS
+from cxr_screen.findings.finding import Evidence
+from cxr_screen.imaging.film import Film
+from cxr_screen.library.screening import Screening
+from cxr_screen.runtime.graphs import TRUNK, Array, Pass, Plan
+from cxr_screen.runtime.store import CALIBRATION, ModelStore
+
+PLAN: Plan = {TRUNK: examine.GRAPHS} | {name: finding.graphs for name, finding in FINDINGS.items()}
+
+
+class Pipeline:
+    """Thread-safe. Making one loads every graph, and runs each once."""
+
+    def __init__(self, store: ModelStore) -> None:
+        from cxr_screen.runtime.engine import Engine  # only a process that runs graphs loads it
+
+        self.store = store
+        sections = json.loads(store.read(CALIBRATION))
+        try:
+            self._anatomy = examine.Calibration.model_validate(sections.get("anatomy", {}))
+            self._calibrations = {
+                name: finding.calibration.model_validate(sections.get(name, {}))
+                for name, finding in FINDINGS.items()
+            }
+        except ValidationError as error:
+            raise store.unfit(f"has a {CALIBRATION} that this release cannot use") from error
+        self.engine = Engine(store, PLAN)
+        self.engine.try_out()
+
+    def assess(self, film: Film, findings: tuple[str, ...], overrides: Overrides) -> Screening:
+        def run(pixels: Array) -> Pass:
+            return self.engine.run(pixels, findings)
+
+        anatomy, found = examine.examine(film, run, overrides, self._anatomy)
+        outputs, version = {name: found.branch(name) for name in findings}, self.store.version
+        results = {
+            name: FINDINGS[name].assess(
+                Evidence(anatomy, outputs[name], version), self._calibrations[name]
+            )
+            for name in findings
+        }
+        return Screening(anatomy, results, outputs, version)
