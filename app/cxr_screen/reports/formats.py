@@ -50,6 +50,10 @@ class Report:
     def needs_preview(self) -> bool:
         return FORMATS[self.format].draws_film or (self.format == "json" and self.options.preview)
 
+    @property
+    def preview_size(self) -> int:
+        return (self.options if self.format == "json" else ReportOptions()).preview_size
+
     def __call__(self, assessment: Assessment) -> bytes:
         if self.media_type == DICOM and not assessment.film.header.source:
             others = ", ".join(name for name, form in FORMATS.items() if form.media_type != DICOM)

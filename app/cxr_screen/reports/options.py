@@ -20,4 +20,10 @@ class ReportOptions(BaseModel):
         default=False,
         description="Adds the film as a JPEG, its outlines, and the patient's name and ID, to JSON",
     )
+    preview_size: int = Field(
+        default=1024,
+        ge=1024,
+        le=3072,
+        description="The longer side of that JPEG, where the source has that many pixels",
+    )
     outlines: bool = Field(default=False, description="Adds the organs' polygons to JSON")
