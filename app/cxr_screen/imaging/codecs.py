@@ -1,137 +1,110 @@
-"""A pydicom decoder plugin for the JPEG family, which can skip wavelet levels."""
+"""Decodes the JPEG family, skipping wavelet levels where asked, and RLE."""
 
 import struct
 from io import BytesIO
-from typing import Any, NamedTuple, cast
+from itertools import pairwise
+from typing import cast
 
 import imagecodecs
 import numpy as np
 from PIL.Jpeg2KImagePlugin import Jpeg2KImageFile
-from pydicom import uid
-from pydicom.pixels.decoders.base import DecodeRunner, get_decoder
 
-from cxr_screen.errors import UnreadableImage
+from cxr_screen.imaging.blame import blaming
 from cxr_screen.imaging.framing import Pixels
+from cxr_screen.imaging.streams import Stream, cut_off
 
-PLUGIN = "cxr-screen"
-SYNTAXES = {
-    *uid.JPEGTransferSyntaxes,
-    *uid.JPEGLSTransferSyntaxes,
-    *uid.JPEG2000TransferSyntaxes,
-} - {uid.JPEG2000MC, uid.JPEG2000MCLossless}
-
-_END_MARKER = b"\xff\xd9"
-_WAVELET_START = b"\xff\x4f\xff\x51"
-_TILE_START = b"\xff\x90"
-_FRAME_MARKERS = (0xC0, 0xC1, 0xC2, 0xC3, 0xF7)
-_CODING_STYLE_MARKER = 0x52
-_HIGH_THROUGHPUT = 0x4000
-_CUT_OFF = "The compressed pixel data is cut off."
-
-
-class Stream(NamedTuple):
-    """What a compressed frame says about itself."""
-
-    rows: int
-    columns: int
-    precision: int
-    signed: bool = False
-    levels: int = 0  # of wavelet decomposition
-    high_throughput: bool = False
-
-
-def _segment(frame: bytes, position: int, markers: tuple[int, ...]) -> int:
-    """Where the contents of the first marker segment of one of these kinds start."""
-    while (marker := frame[position + 1]) not in markers:
-        position += 1 if marker == 0xFF else 2 + struct.unpack_from(">H", frame, position + 2)[0]
-    return position + 4
-
-
-def _check_tiles_are_whole(frame: bytes, position: int) -> None:
-    """OpenJPH decodes a short tile to a blur, and reports no error."""
-    while frame.startswith(_TILE_START, position):
-        if not (length := struct.unpack_from(">I", frame, position + 6)[0]):
-            return  # the last tile may leave its length open
-        position += length
-    if position >= len(frame):
-        raise UnreadableImage(_CUT_OFF)
-
-
-def describe(frame: bytes) -> Stream:
-    if _END_MARKER not in frame.rstrip(b"\0")[-256:]:
-        raise UnreadableImage(_CUT_OFF)
-    if frame.startswith(b"\xff\xd8"):
-        precision, rows, columns = struct.unpack_from(
-            ">BHH", frame, _segment(frame, 2, _FRAME_MARKERS)
-        )
-        return Stream(rows, columns, precision)
-    start = frame.index(_WAVELET_START)
-    profile, right, bottom, left, top, depth = struct.unpack_from(">H4I18xB", frame, start + 6)
-    levels = frame[_segment(frame, start + 2, (_CODING_STYLE_MARKER,)) + 5]
-    _check_tiles_are_whole(frame, _segment(frame, start + 2, (_TILE_START[1],)) - 4)
-    return Stream(
-        rows=bottom - top,
-        columns=right - left,
-        precision=(depth & 0x7F) + 1,
-        signed=depth >= 0x80,
-        levels=0 if left or top else levels,
-        high_throughput=bool(profile & _HIGH_THROUGHPUT),
-    )
+_PART = "compressed pixel data"
+_RLE_HEADER = struct.Struct("<16L")
 
 
 def check_jpeg_is_whole(pixels: Pixels, precision: int) -> None:
     """libjpeg paints the rows that a short stream lacks mid-grey, and reports no error."""
     filler = 1 << (precision - 1)
     if (pixels[-1] == filler).all() and not (pixels[0] == filler).all():
-        raise UnreadableImage(_CUT_OFF)
+        raise cut_off()
 
 
 class _ReducedJpeg2000(Jpeg2KImageFile):
     """Pillow's own `reduce` rounds the size to nearest, where JPEG 2000 rounds up."""
 
-    def skip_levels(self, levels: int, size: tuple[int, int]) -> None:
+    def skip_levels(self, levels: int) -> None:
         tile = self.tile[0]
         codec, _, *others = cast(tuple[object, ...], tile.args)
-        self._size = size
-        self.tile = [tile._replace(extents=(0, 0, *size), args=(codec, levels, *others))]
+        self._size = -(-self.width >> levels), -(-self.height >> levels)
+        self.tile = [tile._replace(extents=(0, 0, *self.size), args=(codec, levels, *others))]
 
 
-def _decode_reduced(frame: bytes, stream: Stream, levels: int, size: tuple[int, int]) -> Pixels:
-    if stream.high_throughput:
-        return imagecodecs.htj2k_decode(frame, skipres=levels)
-    image = _ReducedJpeg2000(BytesIO(frame))
-    image.skip_levels(levels, size)
+def _reduced_jpeg_2000(stream: Stream, levels: int) -> Pixels:
+    with blaming(_PART):
+        image = _ReducedJpeg2000(BytesIO(stream.data))
+    image.skip_levels(levels)
+    with blaming(_PART):
+        image.load()
     # Pillow makes the values unsigned and scales them to fill their container.
     scaled = np.asarray(image)
-    stored = scaled.astype(np.int32) >> (8 * scaled.itemsize - stream.precision)
-    return stored - (stream.signed << (stream.precision - 1))
+    stored: Pixels = scaled >> max(8 * scaled.itemsize - stream.precision, 0)
+    if stream.signed:
+        return (stored.astype(np.int32) - (1 << (stream.precision - 1))).astype(np.int16)
+    return stored
 
 
-def decode_frame(frame: bytes, runner: DecodeRunner) -> bytes:
-    options: dict[str, Any] = dict(runner.options)
-    stream, levels = options["stream"], options["skipped_levels"]
-    colour = runner.samples_per_pixel > 1
-    if levels:
-        pixels = _decode_reduced(frame, stream, levels, (runner.columns, runner.rows))
-    elif runner.transfer_syntax in uid.JPEG2000TransferSyntaxes:
-        pixels = imagecodecs.jpeg2k_decode(frame)
-    elif runner.transfer_syntax in uid.JPEGLSTransferSyntaxes:
-        pixels = imagecodecs.jpegls_decode(frame)
+def _reduced_htj2k(stream: Stream, levels: int, size: tuple[int, int]) -> Pixels:
+    """This decoder stops at a damaged block without raising, so its last row is watched."""
+    pixels = np.zeros(size, f"{'i' if stream.signed else 'u'}{1 + (stream.precision > 8)}")
+    pixels[-1] = unwritten = np.arange(size[1]) * 37 % 127
+    with blaming(_PART):
+        imagecodecs.htj2k_decode(stream.data, skipres=levels, out=pixels)
+    if np.array_equal(pixels[-1], unwritten):
+        raise cut_off()
+    return pixels
+
+
+def _whole(stream: Stream) -> Pixels:
+    # Naming one colour space for both sides leaves the channels as they were stored.
+    space = "YCbCr" if stream.channels == 3 else None
+    with blaming(_PART):
+        if stream.codec in ("JPEG 2000", "HTJ2K"):
+            return imagecodecs.jpeg2k_decode(stream.data)
+        if stream.codec == "JPEG-LS":
+            return imagecodecs.jpegls_decode(stream.data)
+        return imagecodecs.jpeg8_decode(stream.data, colorspace=space, outcolorspace=space)
+
+
+def decode(stream: Stream, skipped_levels: int = 0) -> Pixels:
+    """Rows, columns and any channels. Each level that is skipped halves the size."""
+    size = -(-stream.rows >> skipped_levels), -(-stream.columns >> skipped_levels)
+    if not skipped_levels:
+        pixels = _whole(stream)
+    elif stream.codec == "HTJ2K":
+        pixels = _reduced_htj2k(stream, skipped_levels, size)
     else:
-        # Asking for the stored colour space leaves any conversion to the reader.
-        space = (
-            ("RGB" if runner.photometric_interpretation == "RGB" else "YCbCr") if colour else None
-        )
-        pixels = imagecodecs.jpeg8_decode(frame, colorspace=space, outcolorspace=space)
+        pixels = _reduced_jpeg_2000(stream, skipped_levels)
+    if stream.codec in ("JPEG", "lossless JPEG"):
         check_jpeg_is_whole(pixels, stream.precision)
-    if colour:
-        runner.set_option("planar_configuration", int(pixels.shape[-1] != runner.samples_per_pixel))
-    return pixels.astype(runner.pixel_dtype, copy=False).tobytes()
+    if pixels.ndim == 3 and pixels.shape[:2] != size:
+        pixels = np.moveaxis(pixels, 0, -1)
+    if pixels.shape[:2] != size:
+        raise cut_off()
+    return pixels
 
 
-def is_available(syntax: str) -> bool:
-    return syntax in SYNTAXES
+def is_rle(data: bytes | memoryview) -> bool:
+    if len(data) < _RLE_HEADER.size:
+        return False
+    count, first, *_ = _RLE_HEADER.unpack_from(data)
+    return count in (1, 2, 3, 4, 6, 12) and first == _RLE_HEADER.size
 
 
-for _syntax in SYNTAXES:
-    get_decoder(_syntax).add_plugin(PLUGIN, (__name__, decode_frame.__name__))
+def decode_rle(data: bytes | memoryview, rows: int, columns: int) -> Pixels:
+    """Rows, columns and channels. The number of segments gives the depth and the channels."""
+    count, *starts = _RLE_HEADER.unpack_from(data)
+    planes = np.empty((rows, columns, count), np.uint8)
+    room = rows * (columns + 1) + 128  # encoders pad segments, some of them by a whole run
+    for index, (start, end) in enumerate(pairwise([*starts[:count], len(data)])):
+        with blaming(_PART):
+            plane = imagecodecs.packbits_decode(data[start:end], out=room)
+        if len(plane) < rows * columns:
+            raise cut_off()
+        planes[..., index] = np.frombuffer(plane, np.uint8, rows * columns).reshape(rows, columns)
+    depth = count // 3 if count % 3 == 0 else count
+    return planes.view(f">u{depth}").astype(f"u{depth}", copy=False)

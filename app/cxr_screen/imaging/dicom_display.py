@@ -1,70 +1,112 @@
-"""Stored DICOM values to displayed ones, in the order of the standard's greyscale pipeline."""
+"""Stored DICOM values to displayed ones, in the order of the standard's greyscale pipeline.
 
-import cv2
+A window is a viewing preference and the stored values are the film, so a step that would destroy
+the picture of the chest is set aside.
+"""
+
+from collections.abc import Iterator
+
 import numpy as np
-from pydicom import Dataset
-from pydicom.pixels.processing import (
-    apply_color_lut,
-    apply_modality_lut,
-    apply_voi,
-    apply_windowing,
+
+from cxr_screen.imaging import transforms
+from cxr_screen.imaging.dicom_header import is_for_processing
+from cxr_screen.imaging.elements import Elements
+from cxr_screen.imaging.film import Note
+from cxr_screen.imaging.framing import Pixels
+from cxr_screen.imaging.transforms import Transform
+
+_STEPS = 100
+# Shares of the middle of the film. Flattening a twentieth can already move the CTR by 0.015.
+_HARMLESS, _MUCH = 0.01, 0.1
+_FLAT = 0.1  # of the mean slope
+_PROBE = 1 / 32  # of the chest's range: wider than the steps of a sound 8-bit table
+_MOST_WINDING = 1.5  # a table that only rises, or only falls, scores 1
+
+_FOR_PROCESSING = Note(
+    "for_processing",
+    "The file holds the detector's unprocessed values (FOR PROCESSING), which the models were not "
+    "trained on. Prefer the same exposure's FOR PRESENTATION image.",
 )
 
-from cxr_screen.imaging.dicom_header import numbers
-from cxr_screen.imaging.framing import Pixels, resizable
+Step = tuple[str, Transform | None]
 
 
-def to_grey(pixels: Pixels, interpretation: str, dataset: Dataset) -> Pixels:
-    if interpretation == "PALETTE COLOR":
-        pixels = apply_color_lut(pixels, dataset)[..., :3]
-    if pixels.ndim == 2:
-        return pixels
-    if interpretation.startswith(("YBR_FULL", "YBR_PARTIAL")):
-        return pixels[..., 0].copy()
-    return cv2.cvtColor(resizable(pixels), cv2.COLOR_RGB2GRAY)
+def _levels(chest: Pixels) -> Pixels:
+    """Percentiles of the chest's values."""
+    places = (np.arange(_STEPS + 1) + 0.5) * len(chest) / (_STEPS + 1)
+    levels: Pixels = np.sort(chest)[places.astype(int)]
+    return levels
 
 
-def _table_indices(values: Pixels, table: Dataset) -> Pixels:
-    """pydicom holds indices in the table's own depth, so they must be in range beforehand."""
-    entries, first, _ = table.LUTDescriptor
-    table.LUTDescriptor = [entries, first, 16]
-    indices: Pixels = np.rint(values).astype(np.int32).clip(first, first + (entries or 65536) - 1)
-    return indices
+def _destroyed(transform: Transform, levels: Pixels) -> float:
+    """The share of the chest whose detail the transform would flatten or scramble."""
+    shown = transform(levels)
+    span, shown_span = float(np.ptp(levels)), float(np.ptp(shown))
+    if not span:
+        return 0
+    if np.abs(np.diff(shown)).sum() >= _MOST_WINDING * shown_span:
+        return 1
+    varying = np.unique(levels)  # an area of one value has no detail to lose
+    rises = np.abs(transform(varying + span * _PROBE / 2) - transform(varying - span * _PROBE / 2))
+    return np.count_nonzero(rises < _FLAT * _PROBE * shown_span) / _STEPS
 
 
-def _apply_modality(values: Pixels, dataset: Dataset) -> Pixels:
-    if tables := dataset.get("ModalityLUTSequence"):
-        return apply_modality_lut(_table_indices(values, tables[0]), dataset)
-    if any(numbers(dataset, "RescaleSlope")) and numbers(dataset, "RescaleIntercept"):
-        return apply_modality_lut(values, dataset)
-    return values
+def _tables(elements: Elements, name: str, levels: Pixels) -> Iterator[Step]:
+    for item in elements.items(f"{name}LUTSequence")[:1]:
+        if item.raw("LUTData"):
+            yield f"{name} LUT", transforms.lookup_table(item, float(levels[_STEPS // 2]))
 
 
-def _apply_voi(values: Pixels, dataset: Dataset) -> Pixels:
-    tables = dataset.get("VOILUTSequence")
-    if tables and tables[0].get("LUTData"):
-        return apply_voi(_table_indices(values, tables[0]), dataset)
-    centres, widths = numbers(dataset, "WindowCenter"), numbers(dataset, "WindowWidth")
-    if centres and widths and widths[0] > 1:
-        # Given the rescale too, pydicom would turn a film with a negative slope into a negative.
-        window = Dataset()
-        window.PhotometricInterpretation, window.BitsStored, window.PixelRepresentation = (
-            "MONOCHROME2",
-            16,
-            0,
-        )
-        window.WindowCenter, window.WindowWidth = centres[0], widths[0]
-        window.VOILUTFunction = dataset.get("VOILUTFunction") or "LINEAR"
-        return apply_windowing(values, window)
-    return values
+def _first_sound(
+    steps: list[Step], levels: Pixels, notes: list[Note], tolerated: float
+) -> Transform | None:
+    for name, transform in steps:
+        if (destroyed := _destroyed(transform, levels) if transform else 1) <= tolerated:
+            return transform
+        if destroyed > _MUCH:
+            cause = "would flatten much of the chest" if transform else "cannot be read"
+            notes.append(Note("display_set_aside", f"The file's {name} {cause}, and was not used."))
+    return None
 
 
-def display_values(stored: Pixels, dataset: Dataset) -> Pixels:
-    """Bone bright, on any scale."""
-    interpretation = dataset.PhotometricInterpretation
-    if not interpretation.startswith("MONOCHROME"):
-        return stored
-    values = _apply_voi(_apply_modality(stored, dataset), dataset).astype(np.float32)
+def _lean(levels: Pixels) -> float:
+    """From -1 to 1: how far the values crowd towards their low end, as raw exposures do."""
+    low, middle, high = levels[[2, _STEPS // 2, -3]].tolist()
+    return float((low + high - 2 * middle) / (high - low)) if high > low else 0
+
+
+def _attenuation(values: Pixels, levels: Pixels, elements: Elements, top: float) -> Pixels | None:
+    """The logarithm of values that are linear in exposure; None if they are not."""
+    relationship, lean = elements.term("PixelIntensityRelationship"), _lean(levels)
+    if relationship != "LIN" and (relationship or abs(lean) < 0.4):
+        return None
+    if (elements.number("PixelIntensityRelationshipSign") or lean) < 0:
+        values, levels = top - values, top - levels[::-1]
+    # Behind the collimator there is only noise, which the logarithm would make the widest range.
+    floor = max(float(levels[0]) / 2, float(levels[-1]) / 1000, 1e-6)
+    attenuation: Pixels = -np.log(np.maximum(values, floor))
+    return attenuation
+
+
+def display_values(
+    stored: Pixels, chest: Pixels, elements: Elements, top: int
+) -> tuple[Pixels, tuple[Note, ...]]:
+    """Bone bright, on any scale. `chest` samples `stored`, whose depth holds values up to `top`."""
+    levels, notes = _levels(chest), list[Note]()
+    modality = _first_sound([*_tables(elements, "Modality", levels)], levels, notes, _MUCH)
+    modality = modality or transforms.rescale(elements)
+    values, levels = modality(stored), np.sort(modality(levels))
+    if is_for_processing(elements):
+        notes.append(_FOR_PROCESSING)
+        ends = modality(np.array([0, top], np.float32))
+        if (linear := _attenuation(values, levels, elements, float(ends.max()))) is not None:
+            return linear, tuple(notes)
+    steps = [*_tables(elements, "VOI", levels)]
+    if window := transforms.window(elements):
+        steps.append(("window", window))
+    if voi := _first_sound(steps, levels, notes, _HARMLESS):
+        values = voi(values)
     # A MONOCHROME1 film states its one inversion in both attributes.
-    inverse = interpretation == "MONOCHROME1" or dataset.get("PresentationLUTShape") == "INVERSE"
-    return -values if inverse else values
+    inverse = elements.term("PhotometricInterpretation").replace(" ", "") == "MONOCHROME1"
+    inverse = inverse or elements.term("PresentationLUTShape") == "INVERSE"
+    return -values if inverse else values, tuple(notes)

@@ -1,23 +1,21 @@
-"""The facts taken from a DICOM header. A malformed optional value counts as absent."""
+"""The facts taken from a DICOM header."""
 
-import math
 import re
 from contextlib import suppress
 from datetime import date
-from hashlib import sha256
 
-from pydicom import Dataset
-from pydicom.multival import MultiValue
+from pydicom.uid import DigitalXRayImageStorageForProcessing
 
 from cxr_screen import NAME
-from cxr_screen.imaging.film import Header, Source, Spacing, SpacingSource, View
+from cxr_screen.imaging.elements import Elements
+from cxr_screen.imaging.film import Header, Spacing, SpacingSource, View
+from cxr_screen.imaging.identity import source_of
 
 PATIENT_AND_STUDY = (
     *("PatientName", "PatientID", "IssuerOfPatientID", "PatientBirthDate", "PatientSex"),
     *("StudyInstanceUID", "StudyID", "StudyDate", "StudyTime", "StudyDescription"),
     *("AccessionNumber", "ReferringPhysicianName"),
 )
-_IDENTITY = (*PATIENT_AND_STUDY, "SeriesInstanceUID", "SOPInstanceUID", "SOPClassUID")
 _RADIOGRAPHS = {"", "CR", "DX", "DR", "RG", "OT", "SC", "XC"}
 _SIDEWAYS = re.compile(r"\b(LL|RL|LAT|LATERAL|[LR][LAP]O|OBLIQUE)\b")
 _VIEWS: dict[str, View] = {
@@ -27,44 +25,52 @@ _VIEWS: dict[str, View] = {
     "ANTERO-POSTERIOR": "AP",
 }
 _CHEST = re.compile("CHEST|THORAX|LUNG|HEART")
+# Body Part Examined is free text in practice, so a word that is not listed names nothing.
+_OTHER_PARTS = {
+    "spine": "[CTL]*S?SPINE|VERTEBRAE?|[BHL]WS|RACHIS|SACRUM|COCCYX",
+    "ribs": "RIBS?",
+    "sternum": "STERNUM",
+    "shoulder": "SHOULDERS?|CLAVICLES?|SCAPULA|[AS]CJOINT",
+    "abdomen": "ABDOMEN(PELVIS)?|KUB",
+    "pelvis": "PELVIS|HIPS?",
+    "head or neck": "SKULL|HEAD|NECK|JAW",
+    "limb": "EXTREMITY|ARM|HUMERUS|ELBOW|FOREARM|WRIST|HAND|LEG|FEMUR|KNEE|ANKLE|FOOT",
+}
 _YEARS_IN = {"D": 1 / 365.25, "W": 7 / 365.25, "M": 1 / 12, "Y": 1, "": 1}
 _SPACINGS: tuple[SpacingSource, ...] = ("PixelSpacing", "ImagerPixelSpacing")
+_MOST_OBLONG = 3
 
 
-def numbers(dataset: Dataset, keyword: str) -> list[float]:
-    with suppress(ValueError, TypeError, KeyError, OverflowError):
-        value = dataset[keyword].value
-        found = [float(item) for item in (value if isinstance(value, MultiValue) else [value])]
-        if all(map(math.isfinite, found)):
-            return found
-    return []
+def _coded_or_text(elements: Elements, keyword: str, sequence: str) -> str:
+    codes = (code.term("CodeMeaning") for code in elements.items(sequence))
+    return elements.term(keyword) or next(codes, "")
 
 
-def _text(dataset: Dataset, keyword: str) -> str:
-    value = dataset.get(keyword) or ""
-    return "\\".join(map(str, value)) if isinstance(value, MultiValue) else str(value).strip()
-
-
-def _coded_or_text(dataset: Dataset, keyword: str, sequence: str) -> str:
-    codes = (_text(code, "CodeMeaning") for code in dataset.get(sequence) or [])
-    return (_text(dataset, keyword) or next(codes, "")).upper()
-
-
-def _spacing(dataset: Dataset) -> Spacing | None:
+def _spacing(elements: Elements) -> Spacing | None:
     for keyword in _SPACINGS:
-        if len(values := numbers(dataset, keyword)) == 2 and min(values) > 0 and max(values) < 10:
+        if len(values := elements.numbers(keyword)) == 2 and min(values) > 0 and max(values) < 10:
             return Spacing(across_mm=values[1], down_mm=values[0], source=keyword)
     return None
 
 
-def _age_years(dataset: Dataset) -> float | None:
-    stated = re.fullmatch(r"(\d{1,3})([DWMY]?)", _text(dataset, "PatientAge").upper())
+def pixel_aspect(elements: Elements) -> float:
+    """A pixel's height over its width."""
+    spacing = _spacing(elements)
+    sides = (
+        [spacing.down_mm, spacing.across_mm] if spacing else elements.numbers("PixelAspectRatio")
+    )
+    believable = len(sides) == 2 and 0 < max(sides) <= _MOST_OBLONG * min(sides)
+    return sides[0] / sides[1] if believable else 1
+
+
+def _age_years(elements: Elements) -> float | None:
+    stated = re.fullmatch(r"([0-9]{1,3})([DWMY]?)", elements.term("PatientAge"))
     # Anonymisers write an age of zero years, or a birth on the study's date.
     if stated and (int(stated[1]) or stated[2] in ("D", "W", "M")):
         return int(stated[1]) * _YEARS_IN[stated[2]]
     with suppress(ValueError):
         born, taken = (
-            date.fromisoformat(_text(dataset, keyword).replace(".", ""))
+            date.fromisoformat(elements.code(keyword).replace(".", ""))
             for keyword in ("PatientBirthDate", "StudyDate")
         )
         if taken > born:
@@ -72,45 +78,59 @@ def _age_years(dataset: Dataset) -> float | None:
     return None
 
 
-def _unsuitable(dataset: Dataset) -> str | None:
-    if _text(dataset, "ManufacturerModelName") == NAME:
+def _unsuitable(elements: Elements) -> str | None:
+    if elements.code("ManufacturerModelName") == NAME:
         return f"The file is a result made by {NAME}, not a film."
-    if _text(dataset, "Modality").upper() not in _RADIOGRAPHS:
+    if elements.term("Modality") not in _RADIOGRAPHS:
         return "The header's Modality is not that of a plain radiograph."
     return None
 
 
-def _source(dataset: Dataset, identity: dict[str, str]) -> Source:
-    return Source(
-        study_instance_uid=identity["StudyInstanceUID"],
-        series_instance_uid=identity["SeriesInstanceUID"],
-        sop_instance_uid=identity["SOPInstanceUID"],
-        sop_class_uid=identity["SOPClassUID"],
-        accession_number=identity["AccessionNumber"],
-        study_date=identity["StudyDate"].replace(".", ""),
-        patient_name=identity["PatientName"],
-        patient_id=identity["PatientID"],
-        patient_sex=identity["PatientSex"],
-        manufacturer=_text(dataset, "Manufacturer"),
-    )
+def _other_body_part(*descriptions: str) -> str | None:
+    for words in filter(None, descriptions):
+        if _CHEST.search(words):
+            break
+        for part, pattern in _OTHER_PARTS.items():
+            if re.search(f"(?<![A-Z])({pattern})(?![A-Z])", words):
+                return part
+    return None
 
 
-def header_of(dataset: Dataset, data: bytes) -> Header:
-    position = _coded_or_text(dataset, "ViewPosition", "ViewCodeSequence")
-    identity = {keyword: _text(dataset, keyword) for keyword in _IDENTITY}
-    for keyword in ("StudyInstanceUID", "SeriesInstanceUID", "SOPInstanceUID"):
-        if not identity[keyword]:
-            digest = sha256(keyword.encode() + data).digest()
-            identity[keyword] = f"2.25.{int.from_bytes(digest[:16])}"
+def _orientation(elements: Elements) -> tuple[str, str] | None:
+    stated = re.fullmatch(r"([LRHFAP])\w* *\\ *([LRHFAP])\w*", elements.term("PatientOrientation"))
+    return (stated[1], stated[2]) if stated and stated[1] != stated[2] else None
+
+
+def is_for_processing(elements: Elements) -> bool:
+    if intent := elements.term("PresentationIntentType"):
+        return intent.endswith("PROCESSING")
+    return elements.code("SOPClassUID") == DigitalXRayImageStorageForProcessing
+
+
+def header_of(elements: Elements, content: bytes | memoryview) -> Header:
+    position = _coded_or_text(elements, "ViewPosition", "ViewCodeSequence")
+    part = _coded_or_text(elements, "BodyPartExamined", "AnatomicRegionSequence")
+    source = source_of(elements, content)
+    identity = {keyword: elements.code(keyword) for keyword in PATIENT_AND_STUDY} | {
+        "PatientName": source.patient_name,
+        "PatientID": source.patient_id,
+        "StudyInstanceUID": source.study_instance_uid,
+        "SeriesInstanceUID": source.series_instance_uid,
+        "SOPInstanceUID": source.sop_instance_uid,
+        "SOPClassUID": source.sop_class_uid,
+    }
     return Header(
         view=_VIEWS.get(position),
-        spacing=_spacing(dataset),
-        age_years=_age_years(dataset),
-        says_chest=bool(
-            _CHEST.search(_coded_or_text(dataset, "BodyPartExamined", "AnatomicRegionSequence"))
-        ),
-        unsuitable=_unsuitable(dataset),
+        spacing=_spacing(elements),
+        age_years=_age_years(elements),
+        says_chest=bool(_CHEST.search(part)),
+        unsuitable=_unsuitable(elements),
         sideways=bool(_SIDEWAYS.search(position)),
-        source=_source(dataset, identity),
+        other_body_part=_other_body_part(
+            part, elements.term("SeriesDescription"), elements.term("ProtocolName")
+        ),
+        for_processing=is_for_processing(elements),
+        orientation=_orientation(elements),
+        source=source,
         identity=identity,
     )

@@ -7,7 +7,9 @@ from typing import Literal, NamedTuple, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from cxr_screen.imaging.framing import Pixels, Shrunk
+from cxr_screen.imaging.framing import Pixels
+from cxr_screen.imaging.identity import Source
+from cxr_screen.imaging.patches import Patch
 
 View = Literal["PA", "AP"]
 SpacingSource = Literal["PixelSpacing", "ImagerPixelSpacing"]
@@ -29,22 +31,6 @@ class Note(NamedTuple):
     message: str
 
 
-@dataclass(frozen=True, repr=False)
-class Source:
-    """Which film and whose, as text. What the header lacks is empty, but UIDs are always valid."""
-
-    study_instance_uid: str
-    series_instance_uid: str
-    sop_instance_uid: str
-    sop_class_uid: str
-    accession_number: str
-    study_date: str  # YYYYMMDD
-    patient_name: str
-    patient_id: str
-    patient_sex: str  # M, F or O
-    manufacturer: str
-
-
 @dataclass(frozen=True)
 class Header:
     view: View | None = None
@@ -53,17 +39,22 @@ class Header:
     says_chest: bool = False
     unsuitable: str | None = None  # why the header alone rules out a frontal radiograph
     sideways: bool = False  # the header names a lateral or oblique view
+    other_body_part: str | None = None  # such as "spine", where the header does not name the chest
+    for_processing: bool = False  # the detector's values, not yet processed for reading
+    # The patient's directions to the picture's right and down: ("L", "F") as a chest is hung.
+    orientation: tuple[str, str] | None = None
     source: Source | None = None  # None unless DICOM
     identity: dict[str, str] = field(default_factory=dict, repr=False)  # empty unless DICOM
 
 
 class Picture(NamedTuple):
-    """An opened file. `shrunk(side)` gives display values, no smaller than `side` if it can."""
+    """An opened file. `shown(side)` gives display values, no smaller than `side` if it can."""
 
     width: int
     height: int
     header: Header
-    shrunk: Callable[[int], Shrunk]
+    shown: Callable[[int], tuple[Patch, tuple[Note, ...]]]
+    aspect: float = 1  # a pixel's height over its width
 
 
 @dataclass(frozen=True)

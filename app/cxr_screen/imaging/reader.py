@@ -9,6 +9,7 @@ from cxr_screen.imaging.dicom import is_dicom, open_dicom
 from cxr_screen.imaging.film import Film, Picture
 from cxr_screen.imaging.framing import DETAIL_SIZE, Pixels, resize, to_bytes, working_image
 from cxr_screen.imaging.limits import check_bytes
+from cxr_screen.imaging.patches import check_finite
 from cxr_screen.imaging.raster import open_array, open_raster
 
 PREVIEW_SIZE = 1024
@@ -25,28 +26,46 @@ def _open(source: bytes | Dataset | Pixels) -> Picture:
     return open_dicom(source) if is_dicom(source) else open_raster(source)
 
 
+def _with_square_pixels(pixels: Pixels, aspect: float) -> Pixels:
+    height, width = pixels.shape
+    if abs(aspect - 1) < 0.01:
+        return pixels
+    return resize(pixels, round(width / min(aspect, 1)), round(height * max(aspect, 1)))
+
+
 def read_film(source: bytes | Dataset | Pixels, with_preview: bool = False) -> Film:
     """Reads a file's bytes, a dataset or a 2-D array of grey values, and changes none of them."""
     picture = _open(source)
-    shrunk = picture.shrunk(DETAIL_SIZE)
-    if shrunk.pixels.dtype.kind == "f" and not cv2.checkRange(shrunk.pixels)[0]:
-        raise UnreadableImage("The image holds pixel values that are not finite numbers.")
-    square, window = working_image(shrunk.pixels)
-    across, down = np.multiply(shrunk.pixels.shape[::-1], shrunk.step)
+    patch, notes = picture.shown(DETAIL_SIZE)
+    check_finite(patch.pixels)
+    square, window = working_image(_with_square_pixels(patch.pixels, picture.aspect))
+    down, across = np.multiply(patch.pixels.shape, patch.step)
     placement = np.array(
         [
-            [(window.right - window.left) * across, 0, window.left * across + shrunk.origin],
-            [0, (window.bottom - window.top) * down, window.top * down + shrunk.origin],
+            [(window.right - window.left) * across, 0, window.left * across + patch.left],
+            [0, (window.bottom - window.top) * down, window.top * down + patch.top],
             [0, 0, 1],
         ]
     )
     preview = _preview(picture) if with_preview else None
-    return Film(square, placement, picture.width, picture.height, picture.header, preview)
+    size = picture.width, picture.height
+    return Film(square, placement, *size, picture.header, preview, notes=notes)
 
 
 def _preview(picture: Picture) -> Pixels:
+    """The whole source, black where it is not the film."""
     scale = PREVIEW_SIZE / max(picture.width, picture.height)
     width, height = max(round(picture.width * scale), 1), max(round(picture.height * scale), 1)
-    return resize(
-        to_bytes(picture.shrunk(max(min(width, height) * 3 // 4, 1)).pixels), width, height
-    )
+    patch, _ = picture.shown(max(min(width, height) * 3 // 4, 1))
+    rows, columns = patch.pixels.shape
+    left, right = _reach(patch.left, columns, patch.step, scale, width)
+    top, bottom = _reach(patch.top, rows, patch.step, scale, height)
+    film = resize(to_bytes(patch.pixels), right - left, bottom - top)
+    return cv2.copyMakeBorder(film, top, height - bottom, left, width - right, cv2.BORDER_CONSTANT)
+
+
+def _reach(start: float, count: int, step: int, scale: float, size: int) -> tuple[int, int]:
+    """Where a patch starts and ends in the preview. Shrinking drops up to a block at the end."""
+    first = min(max(round(start * scale), 0), size - 1)
+    last = max(round((start + count * step) * scale), first + 1)
+    return first, size if last + step * scale >= size else last

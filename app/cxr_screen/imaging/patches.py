@@ -1,0 +1,60 @@
+"""A part of a picture, at any scale, that knows where it lies in the source."""
+
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from cxr_screen.errors import UnreadableImage
+from cxr_screen.imaging.framing import Pixels, resize
+
+
+def resizable(pixels: Pixels) -> Pixels:
+    """The same values in native byte order and a type that OpenCV can resize."""
+    native = pixels.dtype.newbyteorder("=")
+    return pixels.astype(
+        native if native in (np.uint8, np.uint16, np.int16) else np.float32, copy=False
+    )
+
+
+def block_means(pixels: Pixels, size: int, bits: int = 16) -> Pixels:
+    """Averages whole blocks, which is far quicker than resampling to an exact size."""
+    height, width = pixels.shape[0] // size, pixels.shape[1] // size
+    blocks = pixels[: height * size, : width * size]
+    if size > 2 and pixels.dtype.kind == "u" and size << min(bits, 8 * pixels.itemsize) <= 65536:
+        # Adding whole rows runs at the speed of memory, which OpenCV's general case does not.
+        rows = blocks.reshape(height, size, -1).sum(axis=1, dtype=np.uint16)
+        return resize(rows, width, height) * np.float32(1 / size)
+    return (resize(blocks, width, height) if size > 1 else blocks).astype(np.float32)
+
+
+class Patch(NamedTuple):
+    """Pixel edge (`column`, `row`) lies at (`left + column * step`, `top + row * step`)."""
+
+    pixels: Pixels
+    left: float = 0
+    top: float = 0
+    step: int = 1
+    bits: int = 16  # no unsigned value needs more
+
+    def cut(self, left: int, top: int, width: int, height: int) -> "Patch":
+        return self._replace(
+            pixels=self.pixels[top : top + height, left : left + width],
+            left=self.left + left * self.step,
+            top=self.top + top * self.step,
+        )
+
+    def block_size(self, side: int) -> int:
+        return max(min(self.pixels.shape[:2]) // side, 1)
+
+    def shrunk(self, side: int) -> "Patch":
+        """A copy in floats, no smaller than `side` if it can."""
+        size = self.block_size(side)
+        pixels = block_means(self.pixels, size, self.bits)
+        return self._replace(pixels=pixels, step=self.step * size)
+
+
+def check_finite(pixels: Pixels) -> None:
+    # Within this range no later sum or difference overflows.
+    if not cv2.checkRange(pixels, True, -1e30, 1e30)[0]:
+        raise UnreadableImage("The image holds pixel values that are not finite numbers.")
