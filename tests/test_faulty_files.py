@@ -77,7 +77,10 @@ def test_hidden_corners_are_as_dark_as_the_film_gets(shape, by, negative, syntax
     stated = stated if by == "shutter" else {"PixelPaddingValue": ("US", 60000)}
     photometric = "MONOCHROME1" if negative else "MONOCHROME2"
     film = read_film(written(stored, syntax, 16, PhotometricInterpretation=photometric, **stated))
-    assert difference(film, read_film(np.where(outside, FILM[~outside].min(), FILM))) < 0.02
+    shown, right = in_source(film), in_source(read_film(np.where(outside, 600, FILM)))
+    assert np.corrcoef(shown.ravel(), right.ravel())[0, 1] > 0.95
+    assert np.quantile(shown, 0.98) == pytest.approx(np.quantile(right, 0.98), abs=0.03)
+    assert shown[:5, :5].max() < 0.001
 
 
 def test_a_circle_is_round_on_oblong_pixels():

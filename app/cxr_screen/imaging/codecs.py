@@ -48,15 +48,13 @@ def _reduced_jpeg_2000(stream: Stream, levels: int) -> Pixels:
     return stored
 
 
-def _reduced_htj2k(stream: Stream, levels: int, size: tuple[int, int]) -> Pixels:
-    """This decoder stops at a damaged block without raising, so its last row is watched."""
-    pixels = np.zeros(size, f"{'i' if stream.signed else 'u'}{1 + (stream.precision > 8)}")
-    pixels[-1] = unwritten = np.arange(size[1]) * 37 % 127
+def _reduced_htj2k(stream: Stream, levels: int) -> Pixels:
     with blaming(_PART):
-        imagecodecs.htj2k_decode(stream.data, skipres=levels, out=pixels)
-    if np.array_equal(pixels[-1], unwritten):
-        raise cut_off()
-    return pixels
+        pixels = imagecodecs.htj2k_decode(stream.data, skipres=levels)
+    if pixels[-len(pixels) // 8 :].any():
+        return pixels
+    # This decoder stops at a damaged block without raising, and leaves the rest as zeros.
+    return np.ascontiguousarray(_whole(stream)[:: 1 << levels, :: 1 << levels])
 
 
 def _whole(stream: Stream) -> Pixels:
@@ -76,7 +74,7 @@ def decode(stream: Stream, skipped_levels: int = 0) -> Pixels:
     if not skipped_levels:
         pixels = _whole(stream)
     elif stream.codec == "HTJ2K":
-        pixels = _reduced_htj2k(stream, skipped_levels, size)
+        pixels = _reduced_htj2k(stream, skipped_levels)
     else:
         pixels = _reduced_jpeg_2000(stream, skipped_levels)
     if stream.codec in ("JPEG", "lossless JPEG"):
