@@ -1,0 +1,1 @@
+"""Results and labels, to figures, a report and a site's thresholds."""
