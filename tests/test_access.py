@@ -15,9 +15,17 @@ from benchmarks.processes import COMMAND, free_port, service
 from cxr_screen.main import create_app
 from cxr_screen.settings import Settings
 from tests.forms import FILM, PLAIN, cut
-from tests.test_limits import status_of, upload
+from tests.stress.stalls import upload
+from tests.test_limits import status_of
 
-GUARDED = ("/screen/cardiomegaly", "/screen/covid", "/dicomweb/studies", "/dicomweb/studies/1.2")
+GUARDED = (
+    "/screen",
+    "/reports/sr",
+    "/screen/cardiomegaly",
+    "/screen/covid",
+    "/dicomweb/studies",
+    "/dicomweb/studies/1.2",
+)
 
 
 def failure_to_start(*options, **environment):
@@ -51,6 +59,19 @@ def test_keys_guard_every_route_that_takes_a_film():
             GUARDED[0], content=PLAIN, headers={"Authorization": "Bearer second"}
         ).is_success
         assert all(client.get(route).is_success for route in ("/health/ready", "/metrics", "/"))
+
+
+def test_cors_is_off_until_origins_are_named(client):
+    asking = {"Access-Control-Request-Method": "POST", "Origin": "https://viewer.test"}
+    assert "access-control-allow-origin" not in client.options("/screen", headers=asking).headers
+    settings = Settings(cors_origins="https://Viewer.test/", api_keys="key", workers=1)
+    with TestClient(create_app(settings), base_url="http://localhost") as allowing:
+        asking["Access-Control-Request-Headers"] = "authorization, content-type"
+        assert allowing.options("/screen", headers=asking).is_success
+        assert allowing.options("/screen", headers=asking | {"Origin": "https://x.test"}).is_error
+        refused = allowing.post("/screen", headers={"Origin": "https://viewer.test"})
+    assert refused.status_code == 401
+    assert refused.headers["access-control-allow-origin"] == "https://viewer.test"
 
 
 def test_an_open_address_needs_a_key():

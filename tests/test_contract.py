@@ -1,4 +1,5 @@
 import json
+import math
 import os
 import subprocess
 import sys
@@ -11,9 +12,11 @@ import pytest
 
 from benchmarks.films import dicom, picture
 from cxr_screen import NOTICE
+from cxr_screen.findings import FINDINGS
 from cxr_screen.main import create_app
+from cxr_screen.reports.formats import FORMATS
 from cxr_screen.settings import Settings
-from tests.conftest import ROOT
+from tests.conftest import ROOT, metric
 from tests.forms import FILM, GREY, PLAIN
 
 
@@ -139,6 +142,59 @@ def test_accept_picks_the_format(accept, expected, client):
         ]
         == expected
     )
+
+
+def test_screen_gives_what_each_findings_route_gives(client, screen):
+    query = {"outlines": True, "layer": "activation"}
+    every = client.post("/screen", content=PLAIN, params=query).json()
+    assert every == {"findings": {name: screen(PLAIN, name, **query).json() for name in FINDINGS}}
+    assert set(every["findings"]["covid"]["outlines"]) == {"heart", "left lung", "right lung"}
+    assert every["findings"]["covid"]["preview"] is None
+    assert list(client.post("/screen?findings=covid", content=PLAIN).json()["findings"]) == [
+        "covid"
+    ]
+
+
+@pytest.mark.parametrize("name", FORMATS)
+def test_screen_decodes_once_in_every_format(name, client, server):
+    before = metric(server.url, "cxr_stage_seconds_count", stage="decode")
+    reply = client.post("/screen", content=PLAIN, params={"format": name})
+    assert reply.headers["content-type"] == FORMATS[name].media_type
+    assert metric(server.url, "cxr_stage_seconds_count", stage="decode") == before + 1
+
+
+def test_the_source_names_the_patient_only_with_a_preview(screen):
+    file = dicom(FILM, PatientID="P7", AccessionNumber="A1", SOPInstanceUID="1.2.3")
+    source = screen(file).json()["source"]
+    assert (source["sop_instance_uid"], source["accession_number"]) == ("1.2.3", "A1")
+    assert (source["patient_id"], source["patient_name"]) == (None, None)
+    assert screen(file, preview=True).json()["source"]["patient_id"] == "P7"
+    assert screen(picture(GREY)).json()["source"] is None
+
+
+def test_age_and_spacing_override_the_header(screen, plain):
+    assert screen(PLAIN, age=0).json()["class"] == "indeterminate"
+    assert screen(dicom(FILM, PatientAge="004Y"), age=40).json()["class"] == plain["class"]
+    ctr = screen(dicom(FILM, PixelSpacing=[0.3, 0.3]), spacing=0.4).json()["ctr"]
+    pixels = math.dist(ctr["heart"]["start"], ctr["heart"]["end"])
+    assert (ctr["spacing"], ctr["heart"]["mm"]) == ("request", pytest.approx(pixels * 0.4, abs=0.1))
+
+
+@pytest.mark.parametrize(
+    ("query", "named"),
+    [
+        ("/covid?veiw=AP", "`veiw`"),
+        ("/covid?findings=covid", "`findings`"),
+        ("/covid?view=AP&view=PA", "`view`"),
+        ("?age=nan", "`age`"),
+        ("?spacing=0", "`spacing`"),
+        ("?findings=tumour", "cardiomegaly"),
+        ("?findings=", "cardiomegaly"),
+    ],
+)
+def test_a_wrong_query_is_named(query, named, client):
+    problem = client.post(f"/screen{query}", content=PLAIN).json()
+    assert (problem["status"], named in problem["detail"]) == (400, True)
 
 
 def test_mistakes_are_problem_replies(client, screen):

@@ -5,7 +5,7 @@ import struct
 import time
 import zlib
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 
 import httpx
 import numpy as np
@@ -18,19 +18,7 @@ from cxr_screen.imaging.limits import MAX_BYTES, MIB
 from tests.conftest import eventually, metric
 from tests.forms import FILM, GREY, PLAIN, with_stream
 from tests.stress.soak import alone_and_together, flood, mixed
-
-
-@contextmanager
-def upload(server, length, sent=b""):
-    """A request that declares `length` bytes, and has sent only `sent`."""
-    with socket.create_connection(
-        ("127.0.0.1", httpx.URL(server.url).port), timeout=60
-    ) as connection:
-        connection.sendall(
-            f"POST /screen/covid HTTP/1.1\r\nHost: x\r\nContent-Length: {length}\r\n\r\n".encode()
-            + sent
-        )
-        yield connection
+from tests.stress.stalls import post, upload
 
 
 def status_of(connection):
@@ -64,14 +52,10 @@ def small():
         CXR_WORKERS=1,
         CXR_MAX_REQUESTS=3,
         CXR_MAX_BUFFERED_MIB=129,
-        CXR_UPLOAD_TIMEOUT=5,
+        CXR_UPLOAD_TIMEOUT=2,
         CXR_DECODE_TIMEOUT=5,
     ) as started:
         yield started
-
-
-def post(server, data=PLAIN):
-    return httpx.post(f"{server.url}/screen/covid", content=data, timeout=60)
 
 
 def in_flight(server, count):
@@ -157,7 +141,7 @@ def test_a_lost_decoder_costs_one_request(fault, small):
     expected = {"crash": (500, "internal_error"), "hang": (503, "timed_out")}[fault]
     assert (problem["status"], problem["code"]) == expected
     assert httpx.get(f"{small.url}/health/ready", timeout=60).is_success
-    assert post(small).is_success
+    assert all(post(small).is_success for _ in range(3))  # the probe's trial ends meanwhile
     assert decoder_of(small).pid != decoder.pid
 
 

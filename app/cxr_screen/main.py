@@ -6,12 +6,14 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, closing
 
 from fastapi import FastAPI
+from fastapi.middleware.cors import CORSMiddleware
 from fastapi.staticfiles import StaticFiles
 from fastapi_offline import FastAPIOffline
 
 from cxr_screen import NAME, NOTICE, __version__
-from cxr_screen.api import dicomweb, problems, screen, status
+from cxr_screen.api import dicomweb, problems, screen, spec, status
 from cxr_screen.api.observing import Observing
+from cxr_screen.api.replies import PacedReplies
 from cxr_screen.exchange.hosting import hosted
 from cxr_screen.exchange.settings import ExchangeSettings
 from cxr_screen.library.screener import Screener
@@ -42,11 +44,25 @@ def create_app(
         description=f"Screens chest X-rays. **{NOTICE}**",
         redoc_url=None,
         lifespan=lifespan,
+        generate_unique_id_function=lambda route: route.name,
     )
     app.state.settings = settings
+    film_routes: dict[str, tuple[str, ...]] = {}
     for module in (screen, dicomweb, status):
         app.include_router(module.router)
+        posts = (route.path for route in module.router.routes if "POST" in route.methods)
+        film_routes |= dict.fromkeys(posts, getattr(module, "OUTCOMES", ()))
     app.mount("/web", StaticFiles(directory=status.WEB))
     problems.handle_errors(app)
-    app.add_middleware(Observing, metrics=metrics)
+    spec.complete(app)
+    app.add_middleware(PacedReplies, settings=settings)
+    app.add_middleware(Observing, metrics=metrics, routes=film_routes)
+    if settings.cors_origins:
+        app.add_middleware(
+            CORSMiddleware,
+            allow_origins=settings.cors_origins,
+            allow_methods=["GET", "POST"],
+            allow_headers=["Authorization"],
+            expose_headers=["Retry-After", "X-Request-ID"],
+        )
     return app

@@ -14,7 +14,15 @@ def _build() -> FastAPI:
     return create_app(Settings.load())
 
 
+class _Replica:
+    app: FastAPI  # Ray's wrapper sets it
+
+    async def check_health(self) -> None:
+        """Ray replaces a replica for which this keeps raising."""
+        await self.app.state.service.health.check_ready()
+
+
 # Ray's access log records paths, which may hold a study's UID.
 application = serve.deployment(name="screen", logging_config={"enable_access_log": False})(
-    serve.ingress(_build)()
+    serve.ingress(_build)(_Replica)
 ).bind()

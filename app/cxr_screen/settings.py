@@ -6,8 +6,10 @@ from typing import Annotated, Any, Literal, Self
 
 import loky
 from pydantic import (
+    AfterValidator,
     BeforeValidator,
     Field,
+    HttpUrl,
     PositiveFloat,
     PositiveInt,
     SecretStr,
@@ -35,7 +37,18 @@ def _split(value: object) -> object:
     return value
 
 
+def _origin(value: str) -> str:
+    """As a browser sends it, since anything else would silently never match."""
+    if value == "*":
+        return value
+    url = HttpUrl(value)
+    if url.path != "/":
+        raise ValueError("an origin has no path")
+    return str(url).rstrip("/")
+
+
 CommaSeparated = BeforeValidator(_split)
+Origin = Annotated[str, AfterValidator(_origin)]
 
 
 class FromEnvironment(BaseSettings):
@@ -66,11 +79,15 @@ class Settings(FromEnvironment):
 
     api_keys: Annotated[list[SecretStr], NoDecode, CommaSeparated] = []
     proxy_authenticates: bool = False
+    cors_origins: Annotated[list[Origin], NoDecode, CommaSeparated] = []
 
     max_requests: PositiveInt = 64
     max_buffered_mib: int = Field(384, ge=129)
     upload_timeout: PositiveFloat = 60
+    stall_timeout: PositiveFloat = 10
+    least_rate_kib: PositiveFloat = 4
     decode_timeout: PositiveFloat = 30
+    shutdown_timeout: PositiveInt = 25  # under the 30 s that Kubernetes allows
 
     def may_listen_on(self, host: str) -> bool:
         if self.api_keys or self.proxy_authenticates or host == "localhost":

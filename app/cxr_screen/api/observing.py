@@ -1,24 +1,35 @@
 """Gives each request an id, and logs and counts those that carry a film."""
 
 import time
+from collections.abc import Iterable, Mapping
 from uuid import uuid4
 
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from cxr_screen.api import problems
-from cxr_screen.errors import InternalError
+from cxr_screen.errors import Error, InternalError
 from cxr_screen.logs import log
 from cxr_screen.service.metrics import Metrics
 
 
+def _codes(error: type[Error]) -> set[str]:
+    return {error.code}.union(*map(_codes, error.__subclasses__()))
+
+
 class Observing:
-    def __init__(self, app: ASGIApp, metrics: Metrics) -> None:
+    def __init__(self, app: ASGIApp, metrics: Metrics, routes: Mapping[str, Iterable[str]]) -> None:
+        """`routes` gives each route that takes a film, with any outcomes of its own."""
         self._app = app
         self._requests = metrics.counter(
-            "cxr_requests", "Requests that carried a film, by outcome", {"route": (), "outcome": ()}
+            "cxr_requests",
+            "Requests that carried a film, by outcome",
+            {"route": routes, "outcome": sorted({"ok", "reply_timeout", *_codes(Error)})},
         )
+        for route, outcomes in routes.items():
+            for outcome in outcomes:
+                self._requests.labels(route, outcome)
         self._seconds = metrics.histogram(
-            "cxr_request_seconds", "Time to answer a request", {"route": ()}
+            "cxr_request_seconds", "Time to answer a request", {"route": routes}
         )
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:

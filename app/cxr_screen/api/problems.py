@@ -8,17 +8,18 @@ from fastapi.exceptions import RequestValidationError
 from pydantic import TypeAdapter
 from starlette.exceptions import HTTPException
 
+from cxr_screen.api.spec import ref
 from cxr_screen.errors import Error, InvalidRequest, Problem, name_faults
 
 MEDIA_TYPE = "application/problem+json"
 RETRY_AFTER = {"Retry-After": "2"}
 _PROBLEM = TypeAdapter(Problem)
-_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 503: RETRY_AFTER}
+_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 408: {"Connection": "close"}, 503: RETRY_AFTER}
 
 
 def documented(*refusals: type[Error]) -> dict[int | str, dict[str, Any]]:
     """OpenAPI entries for the refusals that a route can give."""
-    content = {MEDIA_TYPE: {"schema": _PROBLEM.json_schema()}}
+    content = {MEDIA_TYPE: ref("Problem")}
     return {
         status: {
             "description": " or ".join(f"`{r.code}`" for r in refusals if r.status == status),

@@ -1,7 +1,7 @@
-"""POST /screen, and a route for each finding."""
+"""POST /screen, a route for each finding, and one for each format."""
 
-from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from functools import partial
 from typing import Annotated, Any, TypeVar
 
 from fastapi import APIRouter, Depends, Query, Request, Response
@@ -12,37 +12,34 @@ from cxr_screen import errors
 from cxr_screen.anatomy.overrides import Overrides
 from cxr_screen.api import problems
 from cxr_screen.api.access import require_key
+from cxr_screen.api.spec import BINARY, HIDDEN, ref
 from cxr_screen.api.uploads import admitted, service_of
 from cxr_screen.findings import FINDINGS, named
 from cxr_screen.library.jobs import Job
-from cxr_screen.reports.formats import FORMATS, FormatName, Report
+from cxr_screen.reports.formats import DICOM, FORMATS, FormatName, Report
 from cxr_screen.reports.options import ReportOptions
 
 M = TypeVar("M", bound=BaseModel)
 
-_BINARY = {"schema": {"type": "string", "format": "binary"}}
-_FORM = {
-    "schema": {"type": "object", "properties": {"file": _BINARY["schema"]}, "required": ["file"]}
-}
 _UPLOAD = {
     "requestBody": {
         "description": "One DICOM, PNG, JPEG, TIFF, BMP or WebP: the field `file`, or the raw body",
         "required": True,
-        "content": {"multipart/form-data": _FORM, "application/octet-stream": _BINARY},
+        "content": {"multipart/form-data": ref("FilmForm"), "application/octet-stream": BINARY},
     }
 }
-_OTHER_FORMATS: dict[str, Any] = {
-    form.media_type: {"schema": {"type": "object"}} if "json" in form.media_type else _BINARY
+_CONTENT: dict[str, Any] = {
+    form.media_type: ref("FhirBundle") if "fhir" in form.media_type else BINARY
     for name, form in FORMATS.items()
     if name != "json"
 }
+_OR_OTHERS = f"`Accept`, or `?format=` with one of {', '.join(FORMATS)}, chooses the format."
 _ACCEPTED = {form.media_type: name for name, form in reversed(FORMATS.items())}
 
 router = APIRouter(
     tags=["screening"],
     dependencies=[Depends(require_key)],
-    responses={200: {"content": _OTHER_FORMATS}}
-    | problems.documented(
+    responses=problems.documented(
         *(errors.UnreadableImage, errors.InvalidRequest, errors.Unauthorized, errors.UploadTimeout),
         *(errors.TooLarge, errors.UnsupportedFormat, errors.NotFrontalChest, errors.NeedsDicom),
         *(errors.InternalError, errors.Overloaded, errors.TimedOut),
@@ -51,13 +48,23 @@ router = APIRouter(
 
 
 class Options(ReportOptions, Overrides):
-    format: FormatName | None = Field(None, description="Overrides `Accept`; the default is `json`")
+    pass
 
 
-class ScreenOptions(Options):
+class ChosenFindings(Options):
     findings: list[str] = Field(
-        [], description=f"Any of {', '.join(FINDINGS)}, with commas between; by default, all"
+        default=[],
+        description=f"Any of {', '.join(FINDINGS)}, with commas between; by default, all",
     )
+
+
+class ChosenFormat(Options):
+    # `spec` leaves it out: a generated client would read every reply to these routes as JSON.
+    format: FormatName | None = Field(default=None, json_schema_extra={HIDDEN: True})
+
+
+class ChosenBoth(ChosenFindings, ChosenFormat):
+    pass
 
 
 _EACH: dict[str, Any] = {name: (finding.result, None) for name, finding in FINDINGS.items()}
@@ -80,38 +87,71 @@ def _negotiate(accept: str) -> FormatName:
     return max(offers, key=lambda offer: offer[0])[1]
 
 
+def _format(request: Request, options: ChosenFormat) -> FormatName:
+    return options.format or _negotiate(request.headers.get("accept", ""))
+
+
 async def _screen(
-    request: Request, findings: tuple[str, ...], options: Options, bare: bool
+    request: Request, findings: tuple[str, ...], options: Options, form: str, bare: bool = False
 ) -> Response:
-    service = service_of(request)
-    chosen = options.format or _negotiate(request.headers.get("accept", ""))
-    report = Report(chosen, part_of(options, ReportOptions), bare)
+    for name in set(request.query_params) - {"findings"}:
+        if len(set(request.query_params.getlist(name))) > 1:
+            raise errors.InvalidRequest(f"`{name}` is given twice, with different values.")
+    service, report = service_of(request), Report(form, part_of(options, ReportOptions), bare)
     job = Job(report, findings, part_of(options, Overrides), report.needs_preview)
     with admitted(request) as upload:
         with service.timed("upload"):
             film = await upload.film()
-        body = await service.screen(film, job, upload.watch())
-    return Response(body, media_type=report.media_type)
+        reply = upload.reply(await service.screen(film, job, upload.watch()), report.media_type)
+    if report.media_type == DICOM:  # Swagger UI otherwise saves it as text
+        reply.headers["Content-Disposition"] = f'attachment; filename="result.{form}.dcm"'
+    return reply
 
 
-@router.post("/screen", response_model=Screening, openapi_extra=_UPLOAD)
-async def screen(request: Request, options: Annotated[ScreenOptions, Query()]) -> Response:
-    """Every finding, or those named, from one decoding and one outline."""
-    return await _screen(request, named(options.findings or None), options, bare=False)
+_json_route = partial(router.post, openapi_extra=_UPLOAD, responses={200: {"content": _CONTENT}})
 
 
-def _route_for(name: str) -> Callable[..., Awaitable[Response]]:
-    async def route(request: Request, options: Annotated[Options, Query()]) -> Response:
-        return await _screen(request, (name,), options, bare=True)
+@_json_route(
+    "/screen",
+    response_model=Screening,
+    description=f"Every finding, or those named, from one decoding and one outline. {_OR_OTHERS}",
+)
+async def screen(request: Request, options: Annotated[ChosenBoth, Query()]) -> Response:
+    findings = named(options.findings or None)
+    return await _screen(request, findings, options, _format(request, options))
 
-    return route
+
+def _add_finding(name: str) -> None:
+    @_json_route(
+        f"/screen/{name}",
+        name=f"screen_{name}",
+        description=f"{FINDINGS[name].description} {_OR_OTHERS}",
+        response_model=FINDINGS[name].result,
+    )
+    async def route(request: Request, options: Annotated[ChosenFormat, Query()]) -> Response:
+        return await _screen(request, (name,), options, _format(request, options), bare=True)
 
 
-for _name, _finding in FINDINGS.items():
-    router.post(
-        f"/screen/{_name}",
-        name=f"screen_{_name}",
-        description=_finding.description,
-        response_model=_finding.result,
+def _add_format(name: str) -> None:
+    media_type = FORMATS[name].media_type
+    content = {media_type: _CONTENT[media_type]}
+    if content[media_type] is BINARY:  # the one binary type that every generator knows
+        content["application/octet-stream"] = BINARY
+
+    @router.post(
+        f"/reports/{name}",
+        name=f"report_{name}",
+        description=f"The same as `/screen?format={name}`, for generated clients.",
+        response_class=Response,
+        responses={200: {"content": content}},
         openapi_extra=_UPLOAD,
-    )(_route_for(_name))
+    )
+    async def route(request: Request, options: Annotated[ChosenFindings, Query()]) -> Response:
+        return await _screen(request, named(options.findings or None), options, name)
+
+
+for _name in FINDINGS:
+    _add_finding(_name)
+for _name in FORMATS:
+    if _name != "json":
+        _add_format(_name)

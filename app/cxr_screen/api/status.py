@@ -17,9 +17,7 @@ from cxr_screen.reports.formats import FORMATS
 from cxr_screen.runtime.graphs import Hardware
 
 WEB = Path(__file__).parents[1] / "web"
-_PAGE_POLICY = {
-    "Content-Security-Policy": "default-src 'self'; img-src 'self' data:; frame-ancestors 'self'"
-}
+_POLICY = "default-src 'self'; img-src 'self' data: blob:; frame-ancestors 'self'"
 
 router = APIRouter(tags=["status"])
 
@@ -45,15 +43,17 @@ class Models(BaseModel):
     notice: str
 
 
-@router.get("/health/live")
-async def live() -> Health:
+@router.get("/health/live", responses=problems.documented(NotReady))
+async def live(request: Request) -> Health:
+    """Fails once readiness has failed for two minutes."""
+    await service_of(request).health.check_live()
     return Health()
 
 
 @router.get("/health/ready", responses=problems.documented(NotReady))
 async def ready(request: Request) -> Health:
     """The port opens only after warm-up. It fails while a worker or GPU fault persists."""
-    await service_of(request).check_ready()
+    await service_of(request).health.check_ready()
     return Health()
 
 
@@ -88,4 +88,4 @@ async def metrics(request: Request) -> Response:
 
 @router.get("/", include_in_schema=False)
 async def page() -> Response:
-    return FileResponse(WEB / "index.html", headers=_PAGE_POLICY)
+    return FileResponse(WEB / "index.html", headers={"Content-Security-Policy": _POLICY})

@@ -1,73 +1,26 @@
 """Reads uploads as they stream in: into memory only, counting bytes, against a clock."""
 
 import asyncio
-import time
-from collections import deque
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import closing, contextmanager
-from dataclasses import dataclass, field
 
-from fastapi import Request
-from python_multipart import MultipartParser
-from python_multipart.exceptions import FormParserError
+from fastapi import Request, Response
 from python_multipart.multipart import parse_options_header
 from starlette.types import Message
 
-from cxr_screen.errors import ClientLeft, InvalidRequest, UnreadableImage, UploadTimeout
-from cxr_screen.imaging.limits import MAX_BYTES, MIB, check_bytes
+from cxr_screen.api.multipart import Part, Splitter
+from cxr_screen.api.pace import Pace
+from cxr_screen.errors import ClientLeft, InvalidRequest, UploadTimeout
+from cxr_screen.imaging.limits import MIB, check_bytes
 from cxr_screen.service.admission import Ticket
 from cxr_screen.service.service import Service
 
 _FORM_OVERHEAD = MIB // 16
 
 
-@dataclass
-class Part:
-    name: bytes | None = None  # of a form's field
-    data: bytearray = field(default_factory=bytearray)
-    size: int = 0  # larger than `data` once past the limit
-
-
-class _Splitter:
-    def __init__(self, boundary: bytes) -> None:
-        self.whole: deque[Part] = deque()
-        self.current = Part()
-        self.ended = False
-        self._label, self._value = bytearray(), bytearray()
-        self.parser = MultipartParser(
-            boundary,
-            {
-                "on_header_field": lambda data, start, end: self._label.extend(data[start:end]),
-                "on_header_value": lambda data, start, end: self._value.extend(data[start:end]),
-                "on_header_end": self._end_header,
-                "on_part_data": self._add_data,
-                "on_part_end": self._end_part,
-                "on_end": lambda: setattr(self, "ended", True),
-            },
-        )
-
-    def _end_header(self) -> None:
-        if self._label.lower() == b"content-disposition":
-            self.current.name = parse_options_header(bytes(self._value))[1].get(b"name")
-        self._label.clear()
-        self._value.clear()
-
-    def _add_data(self, data: bytes, start: int, end: int) -> None:
-        self.current.size += end - start
-        if self.current.size <= MAX_BYTES:
-            self.current.data += memoryview(data)[start:end]
-        else:
-            del self.current.data[MIB:]  # the header is still wanted, to name what was refused
-
-    def _end_part(self) -> None:
-        self.whole.append(self.current)
-        self.current = Part()
-
-
 class Upload:
-    def __init__(self, request: Request, ticket: Ticket, timeout: float) -> None:
-        self._request, self.ticket, self._timeout = request, ticket, timeout
-        self._time_left = timeout
+    def __init__(self, request: Request, ticket: Ticket, pace: Pace) -> None:
+        self._request, self.ticket, self._pace = request, ticket, pace
         self._pending: asyncio.Future[Message] | None = None
         media_type, options = parse_options_header(request.headers.get("content-type"))
         self.media_type = media_type.lower()
@@ -75,13 +28,9 @@ class Upload:
             options.get(b"boundary") if self.media_type.startswith(b"multipart/") else None
         )
 
-    def _next_message(self) -> asyncio.Future[Message]:
-        self._pending = self._pending or asyncio.ensure_future(self._request.receive())
-        return self._pending
-
     def watch(self) -> Callable[[], bool]:
         """A test, for any thread, of whether the client has left. It reads one message ahead."""
-        ahead = self._next_message()
+        ahead = self._pending = self._pending or asyncio.ensure_future(self._request.receive())
         return lambda: (
             ahead.cancelled() or (ahead.done() and ahead.result()["type"] == "http.disconnect")
         )
@@ -90,61 +39,79 @@ class Upload:
         if self._pending:
             self._pending.cancel()
 
-    async def _chunks(self, limited: bool) -> AsyncIterator[bytes]:
-        received, more = 0, True
+    async def _chunks(self) -> AsyncIterator[bytes]:
+        more = True
         while more:
-            began = time.monotonic()
             try:
-                message = await asyncio.wait_for(self._next_message(), self._time_left)
+                message = await self._pace.wait(self._pending or self._request.receive())
             except TimeoutError as error:
-                raise UploadTimeout(f"The upload took more than {self._timeout:g} s.") from error
+                raise UploadTimeout("The upload stalled, or was too slow.") from error
             self._pending = None
-            self._time_left -= time.monotonic() - began
             if message["type"] == "http.disconnect":
                 raise ClientLeft
             chunk, more = message.get("body", b""), message.get("more_body", False)
-            received += len(chunk)
-            if limited:
-                self._claim(received)
+            self._pace.moved(len(chunk), self.ticket.held)
             yield chunk
 
-    def _claim(self, size: int) -> None:
-        check_bytes(size - (_FORM_OVERHEAD if self.boundary else 0))
-        self.ticket.hold(size)
+    async def _bounded_chunks(self, films: int) -> AsyncIterator[bytes]:
+        """A declared size is only checked, since holding it would let an idle client take all."""
 
-    async def parts(self, one_film: bool = False) -> AsyncIterator[Part]:
-        """Each part once it is whole. In a stream of films, each gets the full size and time."""
-        try:
-            splitter = _Splitter(self.boundary or b"")
-            async for chunk in self._chunks(limited=one_film):
-                splitter.parser.write(chunk)
-                self.ticket.hold(
-                    sum(len(part.data) for part in (splitter.current, *splitter.whole))
-                )
+        def check(size: int) -> None:
+            check_bytes(-(-(size - _FORM_OVERHEAD * bool(self.boundary)) // films))
+
+        check(declared := int(self._request.headers.get("content-length", 0)))
+        self.ticket.expect(declared)
+        received = 0
+        async for chunk in self._chunks():
+            check(received := received + len(chunk))
+            self.ticket.hold(received)
+            yield chunk
+
+    async def parts(self) -> AsyncIterator[Part]:
+        """A stream of films, each once it is whole. Each gets the full size and time."""
+        with Splitter(self.boundary or b"") as splitter:
+            async for chunk in self._chunks():
+                splitter.write(chunk)
+                self.ticket.hold(splitter.held)
                 while splitter.whole:
                     yield splitter.whole.popleft()
-                    if not one_film:
-                        self._time_left = self._timeout
-        except FormParserError as error:
-            raise InvalidRequest("The multipart body is malformed.") from error
-        if not splitter.ended:
-            raise UnreadableImage("The multipart body is empty or cut off.")
+                    self._pace.restart()
+        splitter.check_ended()
+
+    async def files(self, *names: str) -> list[bytearray]:
+        """The fields of a multipart form. Where one is wanted, it may come with no name."""
+        if not self.boundary:
+            raise InvalidRequest(f"Send a multipart form with the fields {', '.join(names)}.")
+        with Splitter(self.boundary) as splitter:
+            async for chunk in self._bounded_chunks(len(names)):
+                splitter.write(chunk)
+        splitter.check_ended()
+        files = []
+        for name in names:
+            known = [name.encode(), *[None] * (len(names) == 1)]
+            found = [part for part in splitter.whole if part.name in known]
+            if len(found) != 1:
+                raise InvalidRequest(
+                    f"The form must have one field named `{name}`, and has {len(found)}."
+                )
+            check_bytes(found[0].size)
+            files.append(found[0].data)
+        return files
 
     async def film(self) -> bytearray:
         """The multipart field `file`, or else the raw body."""
-        self._claim(int(self._request.headers.get("content-length", 0)))
-        if not self.boundary:
-            body = bytearray()
-            async for chunk in self._chunks(limited=True):
-                body += chunk
-            return body
-        files = [part async for part in self.parts(one_film=True) if part.name in (b"file", None)]
-        if len(files) != 1:
-            raise InvalidRequest(
-                f"The form must have one field named `file`, and has {len(files)}."
-            )
-        check_bytes(files[0].size)
-        return files[0].data
+        if self.boundary:
+            return (await self.files("file"))[0]
+        body = bytearray()
+        async for chunk in self._bounded_chunks(1):
+            body += chunk
+        return body
+
+    def reply(self, body: bytes, media_type: str) -> Response:
+        """The reply takes the upload's place in memory until the client has read it."""
+        admission = service_of(self._request).admission
+        self._request.state.until_sent.enter_context(admission.replying(self.ticket, len(body)))
+        return Response(body, media_type=media_type)
 
 
 def service_of(request: Request) -> Service:
@@ -155,8 +122,6 @@ def service_of(request: Request) -> Service:
 @contextmanager
 def admitted(request: Request) -> Iterator[Upload]:
     service = service_of(request)
-    with (
-        service.admission.admit() as ticket,
-        closing(Upload(request, ticket, service.settings.upload_timeout)) as upload,
-    ):
+    ticket = request.state.until_sent.enter_context(service.admission.admit())
+    with closing(Upload(request, ticket, Pace(service.settings))) as upload:
         yield upload

@@ -28,6 +28,7 @@ def run(arguments: Namespace, settings: Settings) -> int:
         screener = background.submit(Screener, settings=settings)
         import uvicorn
 
+        from cxr_screen.api.connections import Connection
         from cxr_screen.main import create_app
 
     uvicorn.run(
@@ -36,7 +37,9 @@ def run(arguments: Namespace, settings: Settings) -> int:
         port=arguments.port,
         ssl_certfile=arguments.ssl_certfile,
         ssl_keyfile=arguments.ssl_keyfile,
+        http=Connection,
         ws="none",
+        timeout_graceful_shutdown=settings.shutdown_timeout,
         log_config=None,
         access_log=False,  # paths and queries may hold identifiers
     )

@@ -22,6 +22,7 @@ class Assessment:
 
     @property
     def film(self) -> Film:
+        """The decoded film: its size, its header and its working image."""
         return self.anatomy.film
 
     def only(self, names: Iterable[str]) -> Self:

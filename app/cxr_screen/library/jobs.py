@@ -14,6 +14,7 @@ from cxr_screen.findings.finding import Observation
 from cxr_screen.imaging.film import Film
 from cxr_screen.library.pipeline import Pipeline
 from cxr_screen.library.screening import Screening
+from cxr_screen.runtime.phantoms import phantoms
 from cxr_screen.runtime.store import ModelStore
 
 T = TypeVar("T")
@@ -64,6 +65,7 @@ class Station:
         return Pipeline(self._store)
 
     def check(self) -> None:
+        self._read_film(phantoms(1, 128)[0, 0])
         if self._runs_graphs:
             self._pipeline.engine.try_out()
 

@@ -101,7 +101,10 @@ class _Worker:
             log.error("a worker crashed", extra={"fields": {"exit": self._process.returncode}})
             raise InternalError("A worker process crashed.") from None
         if outcome == "failed":
+            self.stop()  # its state may be what is wrong
             log.error("a worker failed", extra={"fields": value})
+            if "MemoryError" in value["exception"]:
+                raise InternalError("A worker ran out of memory. CXR_WORKER_MEMORY_MIB limits it.")
             raise InternalError(f"A worker failed: {value['exception']} at {value['stack'][-1]}.")
         if outcome == "raised":
             raise value

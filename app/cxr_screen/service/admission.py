@@ -5,6 +5,8 @@ from contextlib import contextmanager
 
 from cxr_screen.errors import Overloaded
 
+_SMALL_REPLY = 1 << 16
+
 
 class Admission:
     """A request holds memory from its first byte to its reply's last, but holds one of the
@@ -13,7 +15,7 @@ class Admission:
 
     def __init__(self, max_slots: int, max_bytes: int) -> None:
         self._max_slots, self._max_bytes = max_slots, max_bytes
-        self.requests = self.slots = self.bytes = 0
+        self.requests = self.slots = self.bytes = self._reply_bytes = 0
 
     def check_slots(self) -> None:
         if self.slots >= self._max_slots:
@@ -36,6 +38,18 @@ class Admission:
         finally:
             ticket.hold(0)
             self.requests -= 1
+
+    @contextmanager
+    def replying(self, ticket: "Ticket", size: int) -> Iterator[None]:
+        """Replies get half the memory at most, so that unread ones leave room for films."""
+        if size > _SMALL_REPLY and self._reply_bytes + size > self._max_bytes // 2:
+            raise Overloaded("The service's memory for replies is full. Try again shortly.")
+        ticket.hold(size)
+        self._reply_bytes += size
+        try:
+            yield
+        finally:
+            self._reply_bytes -= size
 
     @contextmanager
     def slot(self) -> Iterator[None]:

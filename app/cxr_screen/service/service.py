@@ -8,13 +8,14 @@ from contextlib import AbstractContextManager
 from functools import partial
 from typing import TypeVar
 
-from cxr_screen.errors import Error, InternalError, NotReady, TimedOut
+from cxr_screen.errors import InternalError, TimedOut
 from cxr_screen.imaging.limits import MIB
 from cxr_screen.library.jobs import Job
 from cxr_screen.library.screener import Screener
 from cxr_screen.library.sources import Loaded
 from cxr_screen.runtime.pool import Cancelled, never
 from cxr_screen.service.admission import Admission
+from cxr_screen.service.health import Health
 from cxr_screen.service.metrics import Metrics
 from cxr_screen.settings import Settings
 
@@ -26,8 +27,7 @@ class Service:
         self.settings, self.screener, self.metrics = settings, screener, metrics
         self.admission = Admission(settings.max_requests, settings.max_buffered_mib * MIB)
         self._threads = ThreadPoolExecutor(screener.threads, "screen")
-        self._in_doubt = False  # since a fault, nothing has shown that screening still works
-        self._checking: asyncio.Future[None] | None = None
+        self.health = Health(screener.check)
         metrics.describe(screener.model_version, screener.device)
         metrics.in_flight.set_function(lambda: self.admission.requests)
         metrics.buffered_bytes.set_function(lambda: self.admission.bytes)
@@ -38,7 +38,7 @@ class Service:
     async def screen(self, film: Loaded, job: Job[T], cancelled: Cancelled = never) -> T:
         """Takes a screening slot while it runs, and counts the results and the stages' times."""
         done = await self._work(partial(self.screener.run, film, job), cancelled)
-        self._in_doubt = False
+        self.health.succeeded()
         for stage, seconds in done.seconds.items():
             self.metrics.stage_seconds.labels(stage).observe(seconds)
         self.metrics.count(done.tallies)
@@ -74,20 +74,8 @@ class Service:
             try:
                 return await asyncio.shield(asyncio.wrap_future(self._threads.submit(run)))
             except (InternalError, TimedOut):
-                self._in_doubt = True
+                self.health.doubt()
                 raise
-
-    async def check_ready(self) -> None:
-        """After a fault, tries the graphs on a drawn chest: one bad file must not fail a probe."""
-        if not self._in_doubt:
-            return
-        if not self._checking or self._checking.done():
-            self._checking = asyncio.ensure_future(asyncio.to_thread(self.screener.check))
-        try:
-            await asyncio.shield(self._checking)
-        except Error as error:
-            raise NotReady("The workers or the GPU keep failing. The log has the place.") from error
-        self._in_doubt = False
 
     def close(self) -> None:
         self._threads.shutdown(wait=False, cancel_futures=True)
