@@ -73,6 +73,8 @@ class Result(Frozen):
     warnings: tuple[Caveat, ...]
     source: Source | None = Field(description="Null for a picture")
     model_version: str
+    task: str = Field(default="", description="The finding's name")
+    site: str | None = Field(default=None, description="The CXR_SITE file in use, as NAME@DIGEST")
     notice: str = NOTICE
     activation: tuple[ActivationMap, ...] | None = Field(
         default=None, description="With `layer=activation`"
