@@ -1,6 +1,8 @@
 """The networks against independent readings of their papers. Only some need PyTorch."""
 
+import itertools
 import math
+from contextlib import suppress
 
 import cv2
 import numpy as np
@@ -9,6 +11,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from cxr_screen.anatomy.measures import Measures
 from cxr_screen.imaging.reader import read_film
 from cxr_screen.runtime.sessions import open_session
 from cxr_screen.settings import MODELS
@@ -32,12 +35,17 @@ def trained(name):
     return graph.cpu()
 
 
+def run(name, tensors):
+    session = open_session((MODELS / f"{name}.onnx").read_bytes(), "cpu")
+    values = session.run(None, {given.name: tensors[given.name] for given in session.get_inputs()})
+    return dict(zip((output.name for output in session.get_outputs()), values, strict=True))
+
+
 def segmented():
-    film = read_film(PLAIN).pixels[None, None]
-    logits, boxes = open_session((MODELS / "segmenter.onnx").read_bytes(), "cpu").run(
-        ["logits", "boxes"], {"film": film}
-    )
-    return {"film": film, "logits": logits, "boxes": boxes}
+    tensors = {"film": read_film(PLAIN).pixels[None, None]}
+    for name in ("locator", "segmenter"):
+        tensors |= run(name, tensors)
+    return tensors
 
 
 def paper_gra(roi, references, classes):
@@ -67,7 +75,7 @@ def test_the_gra_graph_computes_the_papers_equations(widening):
     tensors = segmented()
     tensors["boxes"][0, 2, 2] += widening
     scores, roi = open_session(model.SerializeToString(), "cpu").run(
-        None, {"film": tensors["film"], "boxes": tensors["boxes"]}
+        None, {"chest": tensors["chest"], "boxes": tensors["boxes"]}
     )
     assert roi.shape == (1, 1, 100, 200)
     assert scores[0] == pytest.approx(paper_gra(roi[0, 0], held[300, 100], held[300, 3]), abs=1e-4)
@@ -106,10 +114,13 @@ def test_the_cnn_multiplies_out_to_the_papers_layers(torch):
         (64, 1),
         (32, 1),
     ]
-    assert sum(parameter.numel() for parameter in paper.parameters()) == 2_057_154
-    del tensors["logits"]
-    scores = paper(graph.prepare(*map(torch.tensor, tensors.values())) / 64 - 2)[0]
-    served = open_session((MODELS / "cnn.onnx").read_bytes(), "cpu").run(None, tensors)[0]
+    full_size = type(graph.network)().eval().paper_layers()
+    assert sum(parameter.numel() for parameter in full_size.parameters()) == 2_057_154
+    chest, boxes = (torch.tensor(tensors[name]) for name in ("chest", "boxes"))
+    scores, served = (
+        paper(graph.prepare(chest, boxes) / 64 - 2)[0],
+        run("cnn", tensors)["cnn_logit"],
+    )
     assert float(scores[1] - scores[0]) == pytest.approx(served[0], abs=0.02)
 
 
@@ -129,11 +140,11 @@ def test_each_branch_sees_only_its_tile(inputs, torch):
 
 
 def test_the_covid_graph_sees_nothing_outside_the_lungs():
-    session, tensors = open_session((MODELS / "mi_cnn_covid.onnx").read_bytes(), "cpu"), segmented()
-    before = session.run(["mi_logit"], tensors)[0]
-    lungs = cv2.resize((tensors["logits"][0, :2].max(0) > 0).astype(np.uint8), (256, 256))
-    tensors["film"][0, 0][cv2.dilate(lungs, np.ones((11, 11))) == 0] = 1
-    assert session.run(["mi_logit"], tensors)[0] == pytest.approx(before, abs=1e-3)
+    tensors = segmented()
+    before = run("mi_cnn_covid", tensors)["mi_logit"]
+    lungs = cv2.resize((tensors["logits"][0, :2].max(0) > 0).astype(np.uint8), (224, 224))
+    tensors["chest"][0, 0][cv2.dilate(lungs, np.ones((11, 11))) == 0] = 1
+    assert run("mi_cnn_covid", tensors)["mi_logit"] == pytest.approx(before, abs=1e-3)
 
 
 def test_edges_are_sub_pixel_and_ignore_specks(torch):
@@ -168,25 +179,61 @@ def test_export_rebuilds_the_shipped_graphs_from_the_weights(data, tmp_path):
         assert np.allclose(*(session.run(None, inputs)[0] for session in sessions), atol=0.01)
 
 
-def test_a_stopped_run_resumes(torch, tmp_path, monkeypatch):
+def test_training_and_serving_share_one_ctr(torch):
+    from training.networks.geometry import cardiothoracic_ratio
+
+    outputs = {name: value[0] for name, value in segmented().items()}
+
+    @given(st.lists(st.floats(0, 0.45), min_size=6, max_size=6))
+    def check(insets):
+        outputs["boxes"][:, 0], outputs["boxes"][:, 2] = insets[:3], np.subtract(1, insets[3:])
+        trained_on = float(cardiothoracic_ratio(torch.tensor(outputs["boxes"])[None]))
+        assert Measures.of(outputs).ctr == pytest.approx(trained_on, abs=1e-4)
+
+    check()
+
+
+@pytest.fixture
+def train(torch, tmp_path, monkeypatch):
+    """Trains one weight, a second a step, and gives each step's random draw and weight."""
     from training import loop
 
-    monkeypatch.setattr(loop, "_CHECKPOINT_SECONDS", 1e-9)
-    draws = []
+    ticks = itertools.count()
+    monkeypatch.setattr(loop, "_clock", lambda: next(ticks))
+    monkeypatch.setattr(loop, "_CHECKPOINT_SECONDS", 1)
 
-    def train(stop_at):
-        model = torch.nn.Linear(1, 1)
+    def steps(stop_at=None, start_with=None):
+        model, seen, start = torch.nn.Linear(1, 1), [], None
+        if start_with is not None:
+            start = tmp_path / "start.safetensors"
+            torch.nn.init.constant_(model.weight, start_with)
+            loop.save_weights(model, start)
+            model.reset_parameters()
 
         def batch_loss(rng):
-            draws.append(rng.random())
-            if len(draws) == stop_at:
+            seen.append((rng.random(), model.weight.item()))
+            if len(seen) == stop_at:
                 raise KeyboardInterrupt
             return model(torch.ones(1, device=loop.DEVICE)).sum()
 
-        with torch.enable_grad(), pytest.raises(KeyboardInterrupt):
-            loop.fit(loop.Run(tmp_path, tmp_path, minutes=5), model, batch_loss, str, 0.1)
+        run = loop.Run(tmp_path, tmp_path, minutes=0.1, start_from=start)
+        with torch.enable_grad(), suppress(KeyboardInterrupt):
+            loop.fit(run, model, batch_loss, str, 0.1)
+        return seen
 
-    train(stop_at=4)
-    train(stop_at=6)
-    assert draws[4] == draws[3]
-    assert len(set(draws)) == 5
+    return steps
+
+
+def test_a_stopped_run_resumes(train):
+    first, rest = train(stop_at=4), train()
+    assert (rest[0], len(rest)) == (first[3], 3)
+
+
+def test_a_finished_run_starts_afresh(train):
+    assert len(train()) == len(train()) == 6
+
+
+def test_a_stale_checkpoint_does_not_override_the_starting_weights(train):
+    train(stop_at=4, start_with=1)
+    steps = train(start_with=7)
+    assert (steps[0][1], len(steps)) == (7, 6)

@@ -1,14 +1,17 @@
 """Reads a data folder: one sub-folder per set, each with an index.csv."""
 
 import csv
-import zlib
 from dataclasses import dataclass
 from pathlib import Path
 
 import cv2
 import numpy as np
 
-from cxr_screen.imaging.framing import WORKING_SIZE, Pixels, resize, to_bytes, working_image
+from cxr_screen.imaging.framing import WORKING_SIZE, Pixels, Window, working_image
+
+SPLITS = ("train", "val", "test")
+_OPACITIES = {"Consolidation", "Pneumonia", "Edema", "Infiltration"}
+_MAY_HIDE_A_BORDER = {*_OPACITIES, "Effusion", "Atelectasis", "Mass", "Pleural_Thickening"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,18 +27,44 @@ class Row:
         return self.folder / self["file"]
 
     @property
+    def set(self) -> str:
+        return self.folder.name
+
+    @property
+    def key(self) -> str:
+        return f"{self.set}/{self.path.stem}"
+
+    @property
+    def findings(self) -> frozenset[str]:
+        return frozenset(self["findings"].split("|")) - {""}
+
+    @property
     def enlarged(self) -> bool:
         return self["cardiomegaly"] == "1"
 
     @property
     def adult(self) -> bool:
-        return int(self["age"]) >= 18
+        return int(self["age"] or 18) >= 18 and self.set != "children"
 
     @property
-    def kept_for_fusion(self) -> bool:
-        """The `val` split and a quarter of `train`'s patients, whom no member is trained on."""
-        held = self["split"] == "train" and zlib.crc32(self["patient"].encode()) % 4 == 0
-        return held or self["split"] == "val"
+    def unremarkable(self) -> bool:
+        return (
+            "No Finding" in self.findings
+            or self["label"] == "normal"
+            or self["abnormal"] == "0"
+            or (self.set == "effusion" and self["effusion"] == "0")
+        )
+
+    @property
+    def opaque(self) -> bool:
+        return bool(self.findings & _OPACITIES)
+
+    @property
+    def borders_clear(self) -> bool:
+        """Its labels name nothing that could hide the heart's edge."""
+        if self.set == "outlines":
+            return self["source"] != "covid_gb"
+        return self.unremarkable or (bool(self.findings) and not self.findings & _MAY_HIDE_A_BORDER)
 
 
 def read_index(data: Path, name: str, *splits: str) -> list[Row]:
@@ -50,13 +79,14 @@ def read_grey(path: Path) -> Pixels:
     return pixels
 
 
-def framed(pixels: Pixels) -> Pixels:
+def framed(pixels: Pixels) -> tuple[Pixels, Window]:
     """The service's working image, held in bytes to save memory."""
-    return to_bytes(working_image(pixels)[0])
+    square, window = working_image(pixels)
+    return cv2.convertScaleAbs(square, alpha=255), window
 
 
 def read_film(row: Row) -> Pixels:
-    return framed(read_grey(row.path))
+    return framed(read_grey(row.path))[0]
 
 
 def read_organs(row: Row) -> Pixels:
@@ -66,8 +96,13 @@ def read_organs(row: Row) -> Pixels:
     return np.dstack([(bits & 1 > 0) & ~heart, (bits & 2 > 0) & ~heart, heart])
 
 
-def read_outlined(row: Row) -> tuple[Pixels, Pixels]:
-    """The working image, and each organ's cover of its pixels (0-255)."""
-    square, window = working_image(read_grey(row.path))
-    organs = window.cut(read_organs(row).astype(np.uint8) * 255)
-    return to_bytes(square), resize(organs, WORKING_SIZE, WORKING_SIZE)
+def framed_organs(row: Row) -> Pixels:
+    """Each drawn organ's cover of the working image's pixels (0-255)."""
+    left, top, right, bottom = framed(read_grey(row.path))[1]
+    organs, fine = read_organs(row).astype(np.uint8) * 255, 2 * WORKING_SIZE
+    height, width = organs.shape[:2]
+    across, down = (right - left) * width / fine, (bottom - top) * height / fine
+    back = [[across, 0, left * width + (across - 1) / 2], [0, down, top * height + (down - 1) / 2]]
+    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    large = cv2.warpAffine(organs, np.array(back), (fine, fine), flags=flags)
+    return cv2.resize(large, (WORKING_SIZE, WORKING_SIZE), interpolation=cv2.INTER_AREA)

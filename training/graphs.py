@@ -1,35 +1,56 @@
 """The exported modules. Each takes tensors by name from those before it, and names its own."""
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
+from cxr_screen.imaging.framing import WORKING_SIZE
 from training.networks import crops
 from training.networks.clahe import Clahe
-from training.networks.cnn import CNN_SIZE, Cnn
+from training.networks.cnn import SERVED_SIZE, Cnn
 from training.networks.geometry import LEFT_LUNG, RIGHT_LUNG, organ_boxes
 from training.networks.gra import Gra
+from training.networks.locator import CHEST_SIZE, GLANCE_SIZE, Locator, placement, resample
 from training.networks.mi_cnn import MI_SIZE, MiCnn
-from training.networks.segmenter import MASK_SIZE, Segmenter
+from training.networks.segmenter import MASK_SIZE, SERVED_SIGNS, SIGNS, Segmenter
 
 Outputs = dict[str, Tensor]
 
 _EDGE_REACH = 0.12  # of the image's width: how far from an edge doubt still counts against it
 
 
+class LocatorGraph(Locator):
+    def forward(self, film: Tensor) -> Outputs:
+        pose = self.pose(F.avg_pool2d(film, WORKING_SIZE // GLANCE_SIZE))
+        matrix = placement(pose)
+        return {
+            "chest": resample(film, matrix, CHEST_SIZE),
+            "placement": matrix,
+            "frontal": pose.frontal,
+            "inverted": pose.inverted,
+            "mirrored": pose.mirrored,
+            "turns": pose.turns,
+        }
+
+
 class SegmenterGraph(Segmenter):
-    def forward(self, film: Tensor) -> Outputs:  # type: ignore[override]
-        logits, traits = super().forward(film)
+    def forward(self, chest: Tensor) -> Outputs:
+        maps = self.encode(chest)
+        logits, traits, signs = self.outline(maps), self.judge(maps), self.sign_maps(maps)
         boxes = organ_boxes(logits)
         cover = logits.sigmoid()
-        area = cover.flatten(2).sum(2)
         return {
             "logits": logits,
             "boxes": boxes,
             "outlines": (logits * 16 + 128).clamp(0, 255).to(torch.uint8),
-            "areas": area / MASK_SIZE**2,
-            "certainty": (cover * cover).flatten(2).sum(2) / (area + 1),
+            "certainty": (cover * cover).flatten(2).sum(2) / (cover.flatten(2).sum(2) + 1),
             **_edges(cover, boxes),
-            **traits._asdict(),
+            "ap": traits.ap,
+            "child": traits.child,
+            "chest_mirrored": traits.mirrored,
+            "log_error": traits.log_error,
+            "unseen": traits.unseen,
+            **{f"{name.lower()}_map": signs[:, SIGNS.index(name)] for name in SERVED_SIGNS},
         }
 
 
@@ -53,23 +74,23 @@ class GraGraph(nn.Module):
         super().__init__()
         self.network = Gra()
 
-    def forward(self, film: Tensor, boxes: Tensor) -> Outputs:
-        return {"gra_scores": self.network(crops.heart_roi(film, boxes))}
+    def forward(self, chest: Tensor, boxes: Tensor) -> Outputs:
+        return {"gra_scores": self.network(crops.heart_roi(chest, boxes))}
 
 
 class CnnGraph(nn.Module):
     def __init__(self) -> None:
         super().__init__()
-        self.clahe = Clahe(CNN_SIZE)
-        self.network = Cnn()
+        self.clahe = Clahe(SERVED_SIZE)
+        self.network = Cnn(SERVED_SIZE)
 
-    def prepare(self, film: Tensor, boxes: Tensor) -> Tensor:
-        thorax = crops.thorax_crop(film, crops.thorax_panel(boxes), CNN_SIZE)
+    def prepare(self, chest: Tensor, boxes: Tensor) -> Tensor:
+        thorax = crops.thorax_crop(chest, crops.thorax_panel(boxes), SERVED_SIZE)
         equalised: Tensor = self.clahe(crops.as_grey_levels(thorax))
         return equalised.to(self.network.classes.weight.dtype)
 
-    def forward(self, film: Tensor, boxes: Tensor) -> Outputs:
-        return {"cnn_logit": self.network(self.prepare(film, boxes))[0].float()}
+    def forward(self, chest: Tensor, boxes: Tensor) -> Outputs:
+        return {"cnn_logit": self.network(self.prepare(chest, boxes)).float()}
 
 
 class _MiCnnGraph(nn.Module):
@@ -89,18 +110,19 @@ class _MiCnnGraph(nn.Module):
 
 
 class CardiomegalyMiCnnGraph(_MiCnnGraph):
-    def forward(self, film: Tensor, boxes: Tensor) -> Outputs:
+    def forward(self, chest: Tensor, boxes: Tensor) -> Outputs:
         panel = crops.thorax_panel(boxes)
-        return self.attribute(crops.thorax_crop(film, panel, MI_SIZE), [panel])
+        return self.attribute(crops.thorax_crop(chest, panel, MI_SIZE), [panel])
 
 
 class CovidGraph(_MiCnnGraph):
-    def forward(self, film: Tensor, logits: Tensor, boxes: Tensor) -> Outputs:
+    def forward(self, chest: Tensor, logits: Tensor, boxes: Tensor) -> Outputs:
         panels = [boxes[:, RIGHT_LUNG], boxes[:, LEFT_LUNG]]
-        return self.attribute(crops.lung_crops(film, logits, boxes), panels)
+        return self.attribute(crops.lung_crops(chest, logits, boxes), panels)
 
 
 GRAPHS: dict[str, type[nn.Module]] = {
+    "locator": LocatorGraph,
     "segmenter": SegmenterGraph,
     "gra": GraGraph,
     "cnn": CnnGraph,

@@ -4,20 +4,29 @@ import math
 import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from hashlib import sha256
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 import torch
 from numpy.random import Generator
 from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
+from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 from tqdm import tqdm
 
 from cxr_screen.imaging.framing import Pixels
 
+Model = TypeVar("Model", bound=nn.Module)
+
 DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
-_CHECKPOINT_SECONDS = 150
+_BFLOAT16 = DEVICE.type == "cuda" or torch.cpu._is_avx512_bf16_supported()
+# On a CPU the budget is core time, so that a busy machine trains as much as a quiet one.
+_clock = time.monotonic if DEVICE.type == "cuda" else time.process_time
+_CHECKPOINT_SECONDS = 240
 _WARM_UP = 0.04
+_AVERAGED_EVERY, _AVERAGE_DECAY = 4, 0.98
 
 
 @dataclass(frozen=True)
@@ -28,14 +37,22 @@ class Run:
     seed: int = 0
     leave_out: str | None = None
     start_from: Path | None = None
-    segmenter: Path = Path("models/segmenter.safetensors")
+    models: Path = Path("models")
+    corpus: Path = Path("runs/corpus")
 
     def __post_init__(self) -> None:
         torch.manual_seed(self.seed)
+        torch.set_flush_denormal(True)  # faint gradients would otherwise slow a CPU severalfold
 
     @property
     def weights(self) -> Path:
         return self.folder / "weights.safetensors"
+
+    @property
+    def origin(self) -> str:
+        """What a checkpoint must share with this run to be its earlier part."""
+        start = sha256(self.start_from.read_bytes()).hexdigest() if self.start_from else None
+        return str((self.seed, self.leave_out, start))
 
 
 def as_batch(images: Iterable[Pixels]) -> Tensor:
@@ -46,6 +63,17 @@ def as_batch(images: Iterable[Pixels]) -> Tensor:
 
 def as_tensor(values: object) -> Tensor:
     return torch.tensor(np.asarray(values), dtype=torch.float32, device=DEVICE)
+
+
+def reduced_precision() -> torch.autocast:
+    return torch.autocast(DEVICE.type, torch.bfloat16, enabled=_BFLOAT16)
+
+
+def known_loss(logits: Tensor, labels: Tensor, smoothing: float = 0.005) -> Tensor:
+    """Binary cross-entropy summed over each film's labels and averaged over films; NaN is unknown."""
+    targets = labels.nan_to_num() * (1 - 2 * smoothing) + smoothing
+    losses = nn.functional.binary_cross_entropy_with_logits(logits, targets, reduction="none")
+    return (losses * labels.isfinite()).sum() / len(logits)
 
 
 def save_weights(model: nn.Module, path: Path) -> None:
@@ -61,54 +89,64 @@ def load_weights(model: nn.Module, path: Path) -> None:
 
 
 def _rate_factor(progress: float) -> float:
-    return min(progress / _WARM_UP + 0.02, 1) * (0.01 + 0.495 * (1 + math.cos(math.pi * progress)))
+    return min(progress / _WARM_UP + 0.02, 1) * (0.02 + 0.49 * (1 + math.cos(math.pi * progress)))
 
 
 def fit(
     run: Run,
-    model: nn.Module,
+    model: Model,
     batch_loss: Callable[[Generator], Tensor],
-    validate: Callable[[], str],
+    validate: Callable[[Model], str],
     rate: float,
-    weight_decay: float = 0.02,
+    weight_decay: float = 0.05,
 ) -> None:
-    """One cycle of AdamW spread over the run's minutes. A stopped run goes on where it was."""
+    """One cycle of AdamW over the run's minutes, ending in a running average of the weights.
+
+    A stopped run goes on where it was. A finished one leaves no checkpoint, so it starts afresh.
+    """
     run.folder.mkdir(parents=True, exist_ok=True)
-    checkpoint = run.folder / "checkpoint.pt"
+    checkpoint, origin = run.folder / "checkpoint.pt", run.origin
     if run.start_from:
         load_weights(model, run.start_from)
     model.to(DEVICE, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    for layer in model.modules():
-        if isinstance(layer, nn.BatchNorm1d | nn.BatchNorm2d):
-            layer.momentum = 0.02  # batches are small and mixed, so statistics need a long memory
-    optimiser = torch.optim.AdamW(model.parameters(), rate, (0.9, 0.98), weight_decay=weight_decay)
+    average = AveragedModel(model, None, None, get_ema_multi_avg_fn(_AVERAGE_DECAY), True).eval()
+    groups = [
+        {"params": [p for p in model.parameters() if p.dim() > 1], "weight_decay": weight_decay},
+        {"params": [p for p in model.parameters() if p.dim() <= 1], "weight_decay": 0},
+    ]
+    optimiser = torch.optim.AdamW(groups, rate, (0.9, 0.98), fused=True)
+    kept = {"model": model, "average": average, "optimiser": optimiser}
     step, spent, budget = 0, 0.0, run.minutes * 60
-    if checkpoint.exists():
-        saved = torch.load(checkpoint, DEVICE)
-        model.load_state_dict(saved["model"])
-        optimiser.load_state_dict(saved["optimiser"])
+    if checkpoint.exists() and (saved := torch.load(checkpoint, DEVICE))["origin"] == origin:
+        for name, part in kept.items():
+            part.load_state_dict(saved[name])
         step, spent = saved["step"], saved["spent"]
 
-    with tqdm(total=round(budget), initial=int(spent), unit="s", mininterval=10) as bar:
+    with tqdm(total=round(budget), initial=int(spent), unit="s", mininterval=30) as bar:
         while spent < budget:
             model.train()
             losses, pause = [], min(spent + _CHECKPOINT_SECONDS, budget)
             while spent < pause:
-                began = time.monotonic()
-                optimiser.param_groups[0]["lr"] = rate * _rate_factor(spent / budget)
+                began = _clock()
+                for group in optimiser.param_groups:
+                    group["lr"] = rate * _rate_factor(spent / budget)
                 loss = batch_loss(np.random.default_rng([run.seed, step]))
                 optimiser.zero_grad()
                 loss.backward()
-                nn.utils.clip_grad_norm_(model.parameters(), 2.0)
+                nn.utils.clip_grad_norm_(model.parameters(), 2.0, foreach=True)
                 optimiser.step()
+                if step % _AVERAGED_EVERY == 0:
+                    average.update_parameters(model)
                 losses.append(loss.item())
-                step, spent = step + 1, spent + time.monotonic() - began
+                step, spent = step + 1, spent + _clock() - began
                 bar.update(int(min(spent, budget)) - bar.n)
-            state = {"model": model.state_dict(), "optimiser": optimiser.state_dict()}
-            torch.save({**state, "step": step, "spent": spent}, checkpoint.with_suffix(".new"))
-            checkpoint.with_suffix(".new").replace(checkpoint)
-            save_weights(model, run.weights)
-            model.eval()
+            state = {name: part.state_dict() for name, part in kept.items()}
+            unfinished = checkpoint.with_suffix(".new")
+            torch.save({**state, "step": step, "spent": spent, "origin": origin}, unfinished)
+            unfinished.replace(checkpoint)
+            save_weights(average.module, run.weights)
             with torch.no_grad():
-                bar.write(f"step {step}: loss {np.mean(losses):.4f}, {validate()}")
+                bar.write(f"step {step}: loss {np.mean(losses):.4f}, {validate(average.module)}")
+    checkpoint.unlink(missing_ok=True)
+    model.load_state_dict(average.module.state_dict())
     model.eval()

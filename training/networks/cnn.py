@@ -6,13 +6,15 @@ fraction of the time. `paper_layers` does that multiplication.
 """
 
 import copy
+import math
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
-CNN_SIZE = 128
+PAPER_SIZE = 128
+SERVED_SIZE = 64  # a quarter of the work
 
 
 class _Spec(NamedTuple):
@@ -63,7 +65,7 @@ class _Convolution(nn.Module):
 
 
 class Cnn(nn.Module):
-    def __init__(self) -> None:
+    def __init__(self, size: int = PAPER_SIZE) -> None:
         super().__init__()
         layers: list[nn.Module] = [nn.Conv2d(1, 128, 3, padding=1), nn.ReLU(inplace=True)]
         channels = 128
@@ -71,21 +73,19 @@ class Cnn(nn.Module):
             layers.append(_Convolution(channels, spec.filters, spec.kernel, spec.rank))
             # Pooling before the ReLU gives the same numbers from a quarter of the work.
             layers += [nn.MaxPool2d(2, ceil_mode=True)] * spec.pooled + [nn.ReLU(inplace=True)]
-            channels = spec.filters
+            channels, size = spec.filters, math.ceil((size - spec.kernel + 1) / (1 + spec.pooled))
         self.features = nn.Sequential(
             *layers,
             nn.Flatten(),
-            *(nn.Linear(7 * 7 * 32, 500), nn.ReLU(), nn.Dropout(0.3)),
+            *(nn.Linear(size * size * channels, 500), nn.ReLU(), nn.Dropout(0.3)),
             *(nn.Linear(500, 100), nn.ReLU(), nn.Dropout(0.3)),
         )
         self.classes = nn.Linear(100, 2)
-        self.ctr = nn.Linear(100, 1)  # a second target in training; not served
 
-    def forward(self, equalised: Tensor) -> tuple[Tensor, Tensor]:
-        """The log-odds of the two-way softmax, and the standardised CTR."""
-        features = self.features(equalised / 64 - 2)
-        scores = self.classes(features)
-        return scores[:, 1] - scores[:, 0], self.ctr(features)[:, 0]
+    def forward(self, equalised: Tensor) -> Tensor:
+        """The log-odds of the two-way softmax."""
+        scores: Tensor = self.classes(self.features(equalised / 64 - 2))
+        return scores[:, 1] - scores[:, 0]
 
     def paper_layers(self) -> nn.Sequential:
         """The same function as the paper's plain stack of layers."""

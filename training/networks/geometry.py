@@ -54,8 +54,8 @@ def organ_boxes(logits: Tensor) -> Tensor:
 
 
 def thorax_box(boxes: Tensor) -> Tensor:
-    right, left = boxes[:, RIGHT_LUNG], boxes[:, LEFT_LUNG]
-    return torch.cat([torch.minimum(right, left)[:, :2], torch.maximum(right, left)[:, 2:]], 1)
+    """Round all three organs: where fluid hides a lung's base, the heart may reach furthest."""
+    return torch.cat([boxes[..., :2].amin(1), boxes[..., 2:].amax(1)], 1)
 
 
 def width(box: Tensor) -> Tensor:

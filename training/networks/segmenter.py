@@ -1,38 +1,37 @@
-"""Outlines the lungs and heart, and judges what kind of picture it was given."""
+"""Outlines the lungs and heart of an upright thorax, and says what it shows and what it hides."""
 
 from typing import NamedTuple
 
-import timm
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from cxr_screen.anatomy.parts import PARTS
+from training.networks.encoder import LayoutHead, convolution, create_encoder
 from training.networks.geometry import standardise
+from training.networks.locator import CHEST_SIZE, MARGIN
 
-ENCODER = "mobilenetv3_small_100.lamb_in1k"
-MASK_SIZE = 128
+ENCODER = "mobilenetv3_large_100.ra_in1k"
+MASK_SIZE = CHEST_SIZE // 2
+CELLS = CHEST_SIZE // 32
+SERVED_SIGNS = ("Cardiomegaly", "Effusion", "Opacity", "Covid")
+# The others only give the encoder more to learn from.
+SIGNS = (
+    *(*SERVED_SIGNS, "Abnormal", "Atelectasis", "Consolidation"),
+    *("Edema", "Infiltration", "Pneumonia", "Mass", "Pneumothorax", "Pleural_Thickening"),
+)
 _MASK_CHANNELS = 3 * 4  # three organs, each as a 2x2 block of the finer grid
-_FEATURES = 24
-_STYLES = 4
+_FEATURES = 16
+_TYPICAL_LOG_ERROR = -4.3
 
 
 class Traits(NamedTuple):
-    """Logits about the whole picture."""
-
-    frontal: Tensor
-    inverted: Tensor
-    ap: Tensor
-    turns: Tensor  # quarter turns anticlockwise from upright: four classes
-
-
-def _convolution(inputs: int, outputs: int, size: int, dilation: int = 1) -> nn.Sequential:
-    return nn.Sequential(
-        nn.Conv2d(
-            inputs, outputs, size, padding=dilation * (size // 2), dilation=dilation, bias=False
-        ),
-        nn.BatchNorm2d(outputs),
-        nn.ReLU(inplace=True),
-    )
+    ap: Tensor  # logit
+    child: Tensor  # logit
+    age: Tensor  # standardised; a second target that steadies `child`
+    log_error: Tensor  # how far the CTR is likely to be from a drawn one
+    mirrored: Tensor  # logit; a second opinion, after the locator's
+    unseen: Tensor  # a logit for each of PARTS
 
 
 class _Step(nn.Module):
@@ -42,7 +41,7 @@ class _Step(nn.Module):
         super().__init__()
         self.coarse = nn.Conv2d(coarse, outputs, 1, bias=False)
         self.skip = nn.Conv2d(skip, outputs, 1, bias=False)
-        self.blend = _convolution(outputs, outputs, 3)
+        self.blend = convolution(outputs, outputs, 3)
 
     def forward(self, coarse: Tensor, skip: Tensor) -> Tensor:
         finer = F.interpolate(self.coarse(coarse), scale_factor=2.0, mode="bilinear")
@@ -53,43 +52,44 @@ class _Step(nn.Module):
 class Segmenter(nn.Module):
     def __init__(self, pretrained: bool = False) -> None:
         super().__init__()
-        self.encoder = timm.create_model(ENCODER, pretrained, features_only=True, in_chans=1)
-        self.context = nn.Sequential(_convolution(576, 64, 1), _convolution(64, 64, 3, 2))
-        self.steps = nn.ModuleList([_Step(64, 48, 64), _Step(64, 24, 48), _Step(48, 32, _FEATURES)])
-        # The encoder's stride-2 map keeps the edges that its stride-4 map has lost.
-        self.edges = nn.Sequential(nn.Conv2d(16, 16, 2, 2, bias=False), nn.BatchNorm2d(16))
-        self.refine = _convolution(_FEATURES, _FEATURES, 3)
+        self.encoder = create_encoder(ENCODER, pretrained, drop_path=0.1)
+        # ImageNet's first edge filters serve as they are, and their gradients cost the most.
+        for name in ("conv_stem", "bn1", "blocks.0", "blocks.1.0"):
+            self.encoder.get_submodule(name).requires_grad_(False)
+        self.context = nn.Sequential(convolution(960, 96, 1), convolution(96, 64, 3, 2))
+        self.steps = nn.ModuleList([_Step(64, 112, 64), _Step(64, 40, 48), _Step(48, 24, 32)])
+        self.refine = convolution(32, _FEATURES, 3)
         self.masks = nn.Conv2d(_FEATURES, _MASK_CHANNELS, 1)
-        # Each source draws in its own style. Offsets absorb that; style 0 is the one served.
-        self.styles = nn.Parameter(torch.zeros(_STYLES, _MASK_CHANNELS, _FEATURES))
-        self.layout = _convolution(576, 16, 1)
-        self.traits = nn.Sequential(nn.Linear(576 + 16 * 16, 128), nn.ReLU(), nn.Linear(128, 7))
+        self.traits = LayoutHead(960, CELLS**2, 5 + len(PARTS), depth=16)
+        self.signs = nn.Sequential(nn.Dropout2d(0.2), nn.Conv2d(960, len(SIGNS), 1))
 
-    def encode(self, films: Tensor) -> list[Tensor]:
-        maps: list[Tensor] = self.encoder(standardise(films))
+    def encode(self, chests: Tensor) -> list[Tensor]:
+        # By the thorax alone, since the margin may be padding or a collimator's blade.
+        steps = (torch.arange(CHEST_SIZE, device=chests.device) + 0.5) / CHEST_SIZE
+        within = ((steps - 0.5).abs() < 0.45 / MARGIN).float()
+        maps: list[Tensor] = self.encoder(
+            standardise(chests, (within * within[:, None])[None, None])
+        )
         return maps
 
-    def outline(self, maps: list[Tensor], style: Tensor | None = None) -> Tensor:
-        skips = maps[3], maps[2], torch.cat([maps[1], self.edges(maps[0])], 1)
+    def outline(self, maps: list[Tensor]) -> Tensor:
         features = self.context(maps[4])
-        for step, skip in zip(self.steps, skips, strict=True):
+        for step, skip in zip(self.steps, maps[3:0:-1], strict=True):
             features = step(features, skip)
         features = self.refine(features)
-        logits = self.masks(features)
-        if style is not None:
-            offsets = self.styles[style] * (style > 0).view(-1, 1, 1)
-            mixed = features.permute(0, 2, 3, 1) @ offsets.transpose(1, 2).unsqueeze(1)
-            logits = logits + mixed.permute(0, 3, 1, 2)
-        logits = F.pixel_shuffle(logits, 2) * 4  # the gain lets edges sharpen within a short run
+        with torch.autocast(features.device.type, enabled=False):
+            # The gain lets edges sharpen early in a run.
+            logits = F.pixel_shuffle(self.masks(features.float()), 2) * 4
         # Averaging down the columns stops one stray row from setting an organ's width.
         padded = torch.cat([logits[:, :, :1], logits, logits[:, :, -1:]], 2)
         return (padded[:, :, :-2] + logits + padded[:, :, 2:]) / 3
 
     def judge(self, maps: list[Tensor]) -> Traits:
-        layout = F.avg_pool2d(self.layout(maps[4]), 2).flatten(1)
-        logits = self.traits(torch.cat([maps[4].mean((2, 3)), layout], 1))
-        return Traits(logits[:, 0], logits[:, 1], logits[:, 2], logits[:, 3:])
+        values = self.traits(maps[4])
+        ap, child, age, log_error, mirrored = values[:, :5].unbind(1)
+        return Traits(ap, child, age, log_error + _TYPICAL_LOG_ERROR, mirrored, values[:, 5:])
 
-    def forward(self, films: Tensor) -> tuple[Tensor, Traits]:
-        maps = self.encode(films)
-        return self.outline(maps), self.judge(maps)
+    def sign_maps(self, maps: list[Tensor]) -> Tensor:
+        """A map for each of SIGNS, whose mean is its logit."""
+        signs: Tensor = self.signs(maps[4])
+        return signs.float()

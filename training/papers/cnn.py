@@ -11,8 +11,8 @@ from torch import Tensor
 
 from cxr_screen.imaging.framing import Pixels
 from training.data import read_grey, read_index
-from training.loop import Run, as_batch, as_tensor, fit
-from training.networks.cnn import CNN_SIZE, Cnn
+from training.loop import Run, as_batch, as_tensor, fit, reduced_precision
+from training.networks.cnn import PAPER_SIZE, Cnn
 from training.scores import auc, mean, with_interval
 
 _BATCH = 16
@@ -20,9 +20,9 @@ _BATCH = 16
 
 def _jitter(rng: Generator, film: Pixels) -> Pixels:
     angle = rng.normal(0, 6, 1).clip(-20, 20).item()
-    move = cv2.getRotationMatrix2D((CNN_SIZE / 2, CNN_SIZE / 2), angle, 1)
+    move = cv2.getRotationMatrix2D((PAPER_SIZE / 2, PAPER_SIZE / 2), angle, 1)
     move[:, 2] = move[:, 2] + rng.uniform(-3, 3, 2)
-    return cv2.warpAffine(film, move, (CNN_SIZE, CNN_SIZE))
+    return cv2.warpAffine(film, move, (PAPER_SIZE, PAPER_SIZE))
 
 
 def reproduce(run: Run) -> dict[str, object]:
@@ -35,14 +35,15 @@ def reproduce(run: Run) -> dict[str, object]:
 
     def batch_loss(rng: Generator) -> Tensor:
         drawn = rng.integers(len(films), size=_BATCH)
-        logits, _ = model(as_batch(_jitter(rng, films[index]) for index in drawn) * 255)
-        return F.binary_cross_entropy_with_logits(logits, as_tensor(labels[drawn]))
+        with reduced_precision():
+            logits = model(as_batch(_jitter(rng, films[index]) for index in drawn) * 255)
+        return F.binary_cross_entropy_with_logits(logits.float(), as_tensor(labels[drawn]))
 
-    fit(run, model, batch_loss, lambda: "this set has no val split", rate=1.5e-3)
+    fit(run, model, batch_loss, lambda _: "this set has no val split", rate=1.5e-3)
 
     test_films, truth = load("test")
     with torch.no_grad():
-        logits = np.array([model(as_batch([film]) * 255)[0].item() for film in test_films])
+        logits = np.array([model(as_batch([film]) * 255).item() for film in test_films])
     figure, (left, right) = plt.subplots(1, 2, figsize=(9, 4), layout="constrained")
     names = ["other", "cardiomegaly"]
     ConfusionMatrixDisplay.from_predictions(

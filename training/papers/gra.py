@@ -5,11 +5,12 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from training.data import read_film, read_index
+from training.data import read_index
 from training.loop import DEVICE, Run
 from training.networks.crops import heart_roi
 from training.networks.gra import FeatureSignal, class_scores, classes_of
-from training.segmented import in_batches, segment
+from training.outline import outlined_cases
+from training.recipes.batches import plain_batches
 
 _DRAWS, _PER_GROUP = 10, 50
 _MEAN_CTR_NORMAL, _MEAN_CTR_ENLARGED = 0.4377, 0.6307  # the paper's groups
@@ -64,8 +65,8 @@ def reproduce(run: Run) -> dict[str, object]:
         for row in read_index(run.data, "nih", "train", "val", "test")
         if row["view"] == "PA" and row.adult and (row.enlarged or row["findings"] == "No Finding")
     ]
-    batches = list(in_batches(segment(run, map(read_film, rows))))
-    rois = torch.cat([heart_roi(batch.films, batch.boxes) for batch in batches])
+    batches = list(plain_batches(outlined_cases(run.models, rows)))
+    rois = torch.cat([heart_roi(batch.chests, batch.boxes) for batch in batches])
     ctr, truth = (
         torch.cat([batch.ctr for batch in batches]),
         torch.tensor([row.enlarged for row in rows], device=DEVICE),

@@ -9,19 +9,34 @@ import torch.nn.functional as F
 from numpy.random import Generator
 from torch import Tensor
 
-from training.data import read_film, read_index
-from training.loop import DEVICE, Run, fit
+from cxr_screen.imaging.framing import WORKING_SIZE, resize
+from training.augment.chests import Chest
+from training.corpus import Case
+from training.data import read_index
+from training.loop import DEVICE, Run, as_tensor, fit
 from training.networks.crops import lung_crops
 from training.networks.geometry import HEART, crop, standardise
 from training.networks.mi_cnn import GRIDS, MI_SIZE, MiCnn
+from training.outline import outlined_cases
+from training.recipes.batches import Batch, collate
 from training.scores import auc, mean, with_interval
-from training.segmented import Batch, in_batches, segment
 
 _BATCH = 32
 
 
+def _uncropped(cases: list[Case]) -> Batch:
+    return collate([Chest(c.film, resize(c.organs, WORKING_SIZE, WORKING_SIZE), {}) for c in cases])
+
+
+def _jittered(rng: Generator, images: Tensor) -> Tensor:
+    """A few pixels' shift and another contrast, so that long runs do not learn by rote."""
+    shifted = torch.stack([i.roll(rng.integers(-6, 7, 2).tolist(), (1, 2)) for i in images])
+    gain, offset = as_tensor(rng.normal(0, 0.12, (2, len(images), 1, 1, 1)))
+    return shifted * gain.exp() + offset
+
+
 def _whole(batch: Batch) -> Tensor:
-    return standardise(F.interpolate(batch.films, MI_SIZE, mode="area"))
+    return standardise(F.interpolate(batch.chests, MI_SIZE, mode="area"))
 
 
 def _lungs_blanked(batch: Batch) -> Tensor:
@@ -30,7 +45,7 @@ def _lungs_blanked(batch: Batch) -> Tensor:
 
 
 def _one_lung(lung: int) -> Callable[[Batch], Tensor]:
-    return lambda batch: standardise(crop(batch.films, batch.boxes[:, lung], MI_SIZE, MI_SIZE))
+    return lambda batch: standardise(crop(batch.chests, batch.boxes[:, lung], MI_SIZE, MI_SIZE))
 
 
 def _activation_boxes(model: MiCnn, images: Tensor) -> Tensor:
@@ -74,7 +89,10 @@ class _Experiments:
         self.batches, self._labels = {}, {}
         for split in ("train", "test"):
             rows = [row for row in read_index(run.data, "covid", split) if row["label"] != "other"]
-            self.batches[split] = list(in_batches(segment(run, map(read_film, rows))))
+            cases = outlined_cases(run.models, rows)
+            self.batches[split] = [
+                _uncropped(cases[start : start + _BATCH]) for start in range(0, len(cases), _BATCH)
+            ]
             self._labels[split] = torch.tensor(
                 [row["label"] == "covid" for row in rows], device=DEVICE
             )
@@ -90,7 +108,8 @@ class _Experiments:
         def batch_loss(rng: Generator) -> Tensor:
             drawn = torch.from_numpy(rng.integers(len(images["train"]), size=_BATCH))
             return F.binary_cross_entropy_with_logits(
-                model(images["train"][drawn]).logit, self._labels["train"][drawn].float()
+                model(_jittered(rng, images["train"][drawn])).logit,
+                self._labels["train"][drawn].float(),
             )
 
         title = f"{name}, {inputs} inputs"
@@ -98,7 +117,7 @@ class _Experiments:
             replace(self._run, folder=self._run.folder / title),
             model,
             batch_loss,
-            lambda: title,
+            lambda _: title,
             2e-3,
         )
         with torch.no_grad():
@@ -137,7 +156,7 @@ def reproduce(run: Run) -> dict[str, object]:
     experiments.conduct(
         "LR-ROI by activation",
         2,
-        lambda b: lung_crops(b.films, b.logits, by_activation(b), masked=False),
+        lambda b: lung_crops(b.chests, b.logits, by_activation(b), masked=False),
     )
     with torch.no_grad():
         tested = experiments.batches["test"]

@@ -35,9 +35,12 @@ class Frame:
     width: int
     height: int
 
+    def unclipped(self, points: ArrayLike) -> Array:
+        mapped: Array = np.asarray(points, float) @ self.matrix[:2, :2].T + self.matrix[:2, 2]
+        return mapped
+
     def to_source(self, points: ArrayLike) -> Array:
-        mapped = np.asarray(points, float) @ self.matrix[:2, :2].T + self.matrix[:2, 2]
-        clipped: Array = mapped.clip(0, (self.width, self.height))
+        clipped: Array = self.unclipped(points).clip(0, (self.width, self.height))
         return clipped
 
     def within(self, left: float, top: float, right: float, bottom: float) -> "Frame":

@@ -1,11 +1,16 @@
 """Reads the segmenter's outputs, in fractions of the upright frame."""
 
+import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from cxr_screen.runtime.graphs import Outputs
 
 _HEART = 2
+
+
+def cardiothoracic_ratio(heart_width: float, thorax_width: float) -> float:
+    return round(heart_width / max(thorax_width, 1e-3), 4)
 
 
 class Span(NamedTuple):
@@ -33,24 +38,21 @@ def _span(outputs: Outputs, left_organ: int, right_organ: int) -> Span:
 class Measures:
     heart: Span
     thorax: Span
-    lung_balance: float  # the smaller lung's area over the larger one's
-    heart_bottom: float
+    expected_error: float  # of the CTR, by the segmenter's own estimate
 
     @classmethod
     def of(cls, outputs: Outputs) -> "Measures":
-        boxes, areas = outputs["boxes"], outputs["areas"][:_HEART]
+        boxes = outputs["boxes"]
         return cls(
             heart=_span(outputs, _HEART, _HEART),
             # Where an effusion hides a lung's base, the heart may be what reaches furthest.
             thorax=_span(outputs, int(boxes[:, 0].argmin()), int(boxes[:, 2].argmax())),
-            lung_balance=float(areas.min() / (areas.max() + 1e-9)),
-            heart_bottom=float(boxes[_HEART, 3]),
+            expected_error=math.exp(outputs["log_error"]),
         )
 
     @property
     def ctr(self) -> float:
-        """The one definition of the cardiothoracic ratio, for serving and for training."""
-        return round(self.heart.width / max(self.thorax.width, 1e-3), 4)
+        return cardiothoracic_ratio(self.heart.width, self.thorax.width)
 
     @property
     def blur(self) -> float:

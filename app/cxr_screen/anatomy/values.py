@@ -9,6 +9,7 @@ from cxr_screen.imaging.film import SpacingSource, View
 Point = tuple[float, float]
 Polygon = tuple[Point, ...]
 Box = Annotated[tuple[float, float, float, float], Field(description="x, y, width, height")]
+Drawer = Literal["model", "user"]
 ScaleSource = Literal[SpacingSource, "request"]
 
 SNOMED, PRIVATE_SCHEME = "SCT", "99CXRSCREEN"
@@ -41,6 +42,10 @@ class Caveat(Frozen):
     code: str
     message: str
 
+    def explaining(self, statement: str) -> str:
+        """One sentence: the statement, and this as its reason."""
+        return f"{statement}: {self.message[0].lower()}{self.message[1:]}"
+
 
 class Line(Frozen):
     """A measured line, from the patient's right to their left."""
@@ -48,6 +53,7 @@ class Line(Frozen):
     start: Point
     end: Point
     mm: float | None
+    source: Drawer = "model"
 
 
 class ViewUsed(Frozen):
@@ -55,3 +61,10 @@ class ViewUsed(Frozen):
 
     value: View
     source: Literal["request", "header", "image"]
+
+
+class Orientation(Frozen):
+    """How to show the source upright: mirror it left to right if need be, and then turn it."""
+
+    rotation: float = Field(description="Degrees clockwise")
+    mirrored: bool

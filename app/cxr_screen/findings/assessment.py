@@ -19,6 +19,7 @@ class Assessment:
     results: Mapping[str, Result]
     outputs: Mapping[str, Outputs]
     model_version: str
+    _unaided: Self | None = None
 
     @property
     def film(self) -> Film:
@@ -28,6 +29,10 @@ class Assessment:
     def only(self, names: Iterable[str]) -> Self:
         """The same, as if only these findings had been asked for."""
         return replace(self, results={name: self.results[name] for name in names})
+
+    def without_lines(self) -> Self | None:
+        """The assessment that a reader's lines replace, if there are any."""
+        return self._unaided.only(self.results) if self._unaided else None
 
     def _evidence(self, name: str) -> Evidence:
         return Evidence(self.anatomy, self.outputs[name], self.model_version)

@@ -9,7 +9,7 @@ from cxr_screen.findings.finding import Evidence
 from cxr_screen.findings.results import ActivationMap, Probability, Region
 from cxr_screen.runtime.graphs import Outputs
 
-_GRID = 4
+GRID = 4
 
 
 class MiCnnAnswer(Frozen):
@@ -28,13 +28,19 @@ def mi_cnn_answer(outputs: Outputs) -> MiCnnAnswer:
     )
 
 
+class EncoderAnswer(Frozen):
+    """What the segmenter's encoder makes of the whole chest."""
+
+    probability: Probability
+
+
 def regions(evidence: Evidence) -> tuple[Region, ...]:
     """R1 to R16, row by row across the panels, which lie side by side."""
     panels = evidence.outputs["panels"].tolist()
-    across, edges = _GRID // len(panels), []
-    for row in range(_GRID):
+    across, edges = GRID // len(panels), []
+    for row in range(GRID):
         for left, top, right, bottom in panels:
-            width, height = (right - left) / across, (bottom - top) / _GRID
+            width, height = (right - left) / across, (bottom - top) / GRID
             for column in range(across):
                 x, y = left + column * width, top + row * height
                 edges.append((x, y, x + width, y + height))

@@ -17,3 +17,10 @@ class Logistic(BaseModel):
         return self.intercept + sum(
             weight * features[name] for name, weight in self.weights.items()
         )
+
+
+class Calibration(BaseModel):
+    """Enough for a finding whose probability is one logistic model's."""
+
+    fusion: Logistic
+    threshold: float

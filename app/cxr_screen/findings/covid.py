@@ -1,85 +1,58 @@
-"""The COVID-like class, from the lungs alone."""
+"""A COVID-like pattern: the lungs' MI-CNN, fused with the opacity that the encoder sees."""
 
-from collections.abc import Sequence
 from typing import Literal
 
-from pydantic import BaseModel, Field
+from pydantic import Field
 
-from cxr_screen.anatomy import doubts
-from cxr_screen.anatomy.frame import Mask
+from cxr_screen.anatomy.parts import LUNGS, WALLS
 from cxr_screen.anatomy.values import Concept, Frozen
-from cxr_screen.findings.attribution import MiCnnAnswer, activation_maps, mi_cnn_answer, regions
-from cxr_screen.findings.calibration import Logistic, probability_of
-from cxr_screen.findings.finding import Evidence, Finding
-from cxr_screen.findings.results import ActivationMap, Region, Result
+from cxr_screen.findings.attribution import EncoderAnswer, MiCnnAnswer, mi_cnn_answer
+from cxr_screen.findings.calibration import probability_of
+from cxr_screen.findings.finding import Evidence
+from cxr_screen.findings.lungs import LungFinding, LungResult
 from cxr_screen.runtime.graphs import Graphs
-
-CovidClass = Literal["normal", "covid_like", "indeterminate"]
-
-
-class Calibration(BaseModel):
-    fusion: Logistic
-    threshold: float
 
 
 class CovidModels(Frozen):
     """Each model's own answer."""
 
     mi_cnn: MiCnnAnswer
+    encoder: EncoderAnswer
+    opacity: EncoderAnswer = Field(description="Of lung opacity of any cause")
 
 
-class LungRegion(Region):
-    """A region of one lung."""
-
-    lung: Literal["right", "left"]
-
-
-class CovidResult(Result):
+class CovidResult(LungResult):
     """Whether the lungs show a COVID-like pattern."""
 
-    class_: CovidClass = Field(alias="class")
+    class_: Literal["normal", "covid_like", "indeterminate"] = Field(alias="class")
     models: CovidModels
-    regions: tuple[LungRegion, ...]
 
 
-class Covid(Finding[CovidResult, Calibration]):
+class Covid(LungFinding[CovidResult]):
     name = "covid"
     title = "COVID-like pattern screening"
     description = "Whether the lungs show a COVID-like pattern, and the regions' contributions."
-    result, calibration = CovidResult, Calibration
+    result = CovidResult
     positive = "covid_like"
     present = Concept.private("COVID-LIKE", "COVID-like pattern")
     absent = Concept.private("NO-COVID-LIKE", "No COVID-like pattern")
+    subject = "a COVID-like pattern"
+    needs = LUNGS | WALLS | {"apices", "lower_chest"}
     graphs = Graphs(("mi_cnn_covid",), tolerances={"mi_logit": 0.1})
 
-    def assess(self, evidence: Evidence, calibration: Calibration) -> CovidResult:
-        answer, threshold = mi_cnn_answer(evidence.outputs), calibration.threshold
-        probability = probability_of(calibration.fusion.logit({"mi_cnn": answer.logit}))
-        doubt = doubts.about_the_lungs(evidence.anatomy)
-        class_: CovidClass = (
-            "indeterminate" if doubt else "covid_like" if probability >= threshold else "normal"
+    def features(self, evidence: Evidence) -> dict[str, float]:
+        return {
+            "mi_cnn": float(evidence.outputs["mi_logit"]),
+            "encoder": evidence.anatomy.sign("covid"),
+            "opacity": evidence.anatomy.sign("opacity"),
+        }
+
+    def models(self, evidence: Evidence) -> CovidModels:
+        encoder, opacity = (
+            EncoderAnswer(probability=probability_of(evidence.anatomy.sign(name)))
+            for name in ("covid", "opacity")
         )
-        return CovidResult(
-            class_=class_,
-            probability=probability,
-            threshold=threshold,
-            summary=f"{self.answers[class_].meaning}, with a probability of {probability:.2f}.",
-            models=CovidModels(mi_cnn=answer),
-            regions=tuple(
-                LungRegion(**dict(region), lung="right" if index % 4 < 2 else "left")
-                for index, region in enumerate(regions(evidence))
-            ),
-            **evidence.common(doubt),
-        )
-
-    def regions(self, result: CovidResult) -> Sequence[Region]:
-        return result.regions
-
-    def masks(self, evidence: Evidence) -> Sequence[Mask]:
-        return [mask for name, mask in evidence.anatomy.masks.items() if name != "heart"]
-
-    def activation(self, evidence: Evidence) -> Sequence[ActivationMap]:
-        return activation_maps(evidence)
+        return CovidModels(mi_cnn=mi_cnn_answer(evidence.outputs), encoder=encoder, opacity=opacity)
 
 
 FINDING = Covid()

@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from cxr_screen.anatomy.anatomy import Anatomy
 from cxr_screen.anatomy.frame import Mask
 from cxr_screen.anatomy.values import Caveat, Concept
-from cxr_screen.findings.presentation import Measurement, Presence, Presentation
+from cxr_screen.findings.presentation import Coded, Measurement, Presence, Presentation
 from cxr_screen.findings.results import INDETERMINATE, ActivationMap, Region, Result, Source
 from cxr_screen.runtime.graphs import Graphs, Outputs
 
@@ -80,6 +80,9 @@ class Finding(ABC, Generic[R, C]):
     def qualifiers(self, result: R) -> Sequence[str]:
         return ()
 
+    def codes(self, result: R) -> Sequence[Coded]:
+        return ()
+
     def figures(self, result: R) -> str:
         return ""
 
@@ -97,6 +100,10 @@ class Finding(ABC, Generic[R, C]):
 
     def observations(self, result: R) -> Sequence[Observation]:
         return ()
+
+    def decide(self, probability: float, threshold: float, doubt: Caveat | None) -> str:
+        """The one rule for every finding's class."""
+        return INDETERMINATE if doubt else self.positive if probability >= threshold else "normal"
 
     @property
     def procedure(self) -> Concept:
@@ -125,4 +132,5 @@ class Finding(ABC, Generic[R, C]):
             measurements=tuple(self.measurements(result)),
             masks=tuple(self.masks(evidence)),
             regions=tuple(self.regions(result)),
+            codes=tuple(self.codes(result)),
         )

@@ -1,8 +1,8 @@
 """What decoding ends in."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
-from typing import Literal, NamedTuple, Self
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -13,9 +13,6 @@ from cxr_screen.imaging.patches import Patch
 
 View = Literal["PA", "AP"]
 SpacingSource = Literal["PixelSpacing", "ImagerPixelSpacing"]
-
-# Where a point of the image turned clockwise lay before, in fractions of the square.
-_BEFORE_CLOCKWISE_TURN = np.array([[0, 1, 0], [-1, 0, 1], [0, 0, 1]])
 
 
 class Spacing(NamedTuple):
@@ -65,20 +62,9 @@ class Film:
     height: int
     header: Header
     preview: Pixels | None = None  # the whole source in 8 bits, to draw on
-    turns: int = 0  # clockwise quarter turns that made the working image upright
     notes: tuple[Note, ...] = ()
 
     def to_source(self, points: ArrayLike) -> NDArray[np.float64]:
         mapped = np.asarray(points, float) @ self.placement[:2, :2].T + self.placement[:2, 2]
         clipped: NDArray[np.float64] = mapped.clip(0, (self.width, self.height))
         return clipped
-
-    def turned_clockwise(self, turns: int) -> Self:
-        placement = self.placement @ np.linalg.matrix_power(_BEFORE_CLOCKWISE_TURN, turns)
-        return replace(
-            self, pixels=np.rot90(self.pixels, -turns).copy(), placement=placement, turns=turns
-        )
-
-    def inverted(self) -> Self:
-        preview = None if self.preview is None else 255 - self.preview
-        return replace(self, pixels=1 - self.pixels, preview=preview)

@@ -1,10 +1,12 @@
 """From a `Film` to its `Screening`, in the calling process."""
 
 import json
+from dataclasses import replace
 
 from pydantic import ValidationError
 
 from cxr_screen.anatomy import examine
+from cxr_screen.anatomy.anatomy import Anatomy
 from cxr_screen.anatomy.overrides import Overrides
 from cxr_screen.findings import FINDINGS
 from cxr_screen.findings.finding import Evidence
@@ -41,10 +43,17 @@ class Pipeline:
 
         anatomy, found = examine.examine(film, run, overrides, self._anatomy)
         outputs, version = {name: found.branch(name) for name in findings}, self.store.version
-        results = {
-            name: FINDINGS[name].assess(
-                Evidence(anatomy, outputs[name], version), self._calibrations[name]
-            )
-            for name in findings
-        }
-        return Screening(anatomy, results, outputs, version)
+
+        def screening(anatomy: Anatomy, unaided: Screening | None = None) -> Screening:
+            results = {
+                name: FINDINGS[name].assess(
+                    Evidence(anatomy, outputs[name], version), self._calibrations[name]
+                )
+                for name in findings
+            }
+            return Screening(anatomy, results, outputs, version, unaided)
+
+        if overrides.heart or overrides.thorax:
+            unaided = replace(anatomy, overrides=overrides.without_lines())
+            return screening(anatomy, screening(unaided))
+        return screening(anatomy)

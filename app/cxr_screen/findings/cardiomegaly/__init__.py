@@ -8,9 +8,10 @@ from cxr_screen.anatomy.frame import Mask
 from cxr_screen.anatomy.values import SNOMED, Concept, Line
 from cxr_screen.findings.attribution import activation_maps
 from cxr_screen.findings.cardiomegaly import decision
-from cxr_screen.findings.cardiomegaly.result import CardiomegalyResult
+from cxr_screen.findings.cardiomegaly.result import CardiomegalyResult, Ctr
+from cxr_screen.findings.cardiomegaly.scale import Calibration
 from cxr_screen.findings.finding import Evidence, Finding, Histogram, Observation
-from cxr_screen.findings.presentation import Measurement
+from cxr_screen.findings.presentation import Coded, Measurement, Unit
 from cxr_screen.findings.results import ActivationMap, Region
 from cxr_screen.imaging.film import View
 from cxr_screen.runtime.graphs import Graphs
@@ -23,30 +24,35 @@ THORAX_WIDTH = Concept.private("THORAX-WIDTH", "Internal thoracic diameter")
 
 _RATIOS = (0.35, 0.42, 0.46, 0.5, 0.525, 0.55, 0.575, 0.6, 0.65, 0.7)
 _CTRS = Histogram("cxr_ctr", "Measured cardiothoracic ratios", _RATIOS, "view", get_args(View))
+
+
+def _if_measured(cell: Callable[[Ctr], object]) -> Callable[[CardiomegalyResult], object]:
+    return lambda result: cell(result.ctr) if result.ctr.measured else None
+
+
 _COLUMNS: Mapping[str, Callable[[CardiomegalyResult], object]] = {
     "level": lambda result: result.level,
     "borderline": lambda result: result.borderline,
-    "ctr": lambda result: result.ctr.value,
-    "ctr_low": lambda result: result.ctr.interval[0],
-    "ctr_high": lambda result: result.ctr.interval[1],
-    "heart_mm": lambda result: result.ctr.heart.mm,
-    "thorax_mm": lambda result: result.ctr.thorax.mm,
+    "ctr": _if_measured(lambda ctr: ctr.value),
+    "ctr_low": _if_measured(lambda ctr: ctr.interval[0]),
+    "ctr_high": _if_measured(lambda ctr: ctr.interval[1]),
+    "heart_mm": _if_measured(lambda ctr: ctr.heart.mm),
+    "thorax_mm": _if_measured(lambda ctr: ctr.thorax.mm),
     "view": lambda result: result.view.value,
 }
 
 
 def _diameter(concept: Concept, line: Line, label: str) -> Measurement:
-    if line.mm:
-        return Measurement(concept, line.mm, "mm", line=line, label=label)
     pixels = round(math.dist(line.start, line.end), 1)
-    return Measurement(concept, pixels, "{pixels}", line=line, label=label)
+    unit: Unit = "mm" if line.mm else "{pixels}"
+    return Measurement(concept, line.mm or pixels, unit, line=line, label=label, source=line.source)
 
 
-class Cardiomegaly(Finding[CardiomegalyResult, decision.Calibration]):
+class Cardiomegaly(Finding[CardiomegalyResult, Calibration]):
     name = "cardiomegaly"
     title = "Cardiomegaly screening"
     description = "The class, the cardiothoracic ratio and the regions' contributions."
-    result, calibration = CardiomegalyResult, decision.Calibration
+    result, calibration = CardiomegalyResult, Calibration
     positive = "cardiomegaly"
     present = Concept("8186001", SNOMED, "Cardiomegaly")
     absent = Concept.private("NO-CARDIOMEGALY", "No cardiomegaly")
@@ -56,22 +62,34 @@ class Cardiomegaly(Finding[CardiomegalyResult, decision.Calibration]):
     )
     columns, histograms = _COLUMNS, (_CTRS,)
 
-    def assess(self, evidence: Evidence, calibration: decision.Calibration) -> CardiomegalyResult:
-        return decision.assess(evidence, calibration)
+    def assess(self, evidence: Evidence, calibration: Calibration) -> CardiomegalyResult:
+        return decision.assess(evidence, calibration, self.decide)
 
     def qualifiers(self, result: CardiomegalyResult) -> Sequence[str]:
         return list(filter(None, [result.level, "borderline" * result.borderline]))
 
+    def codes(self, result: CardiomegalyResult) -> Sequence[Coded]:
+        return [
+            *([Coded.severity(result.level)] if result.level else []),
+            *([Coded.borderline(result.borderline)] if result.reason is None else []),
+            Coded.view(result.view.value),
+            *([Coded.spacing(result.ctr.spacing)] if result.ctr.measured else []),
+        ]
+
     def figures(self, result: CardiomegalyResult) -> str:
+        if not result.ctr.measured:
+            return f"{result.view.value} view"
         low, high = result.ctr.interval
         ctr = f"CTR {result.ctr.value:.3f} (90% interval {low:.2f}-{high:.2f})"
         return f"{ctr}, {result.view.value} view"
 
     def measurements(self, result: CardiomegalyResult) -> Sequence[Measurement]:
         ctr, (low, high) = result.ctr, result.ctr.interval
+        if not ctr.measured:
+            return []
         limits = Measurement(CTR_LOW, low, "{ratio}"), Measurement(CTR_HIGH, high, "{ratio}")
         return [
-            Measurement(CTR, ctr.value, "{ratio}", limits),
+            Measurement(CTR, ctr.value, "{ratio}", limits, label="CTR", source=ctr.source),
             _diameter(HEART_WIDTH, ctr.heart, "heart"),
             _diameter(THORAX_WIDTH, ctr.thorax, "thorax"),
         ]
@@ -80,13 +98,14 @@ class Cardiomegaly(Finding[CardiomegalyResult, decision.Calibration]):
         return result.regions
 
     def masks(self, evidence: Evidence) -> Sequence[Mask]:
-        return list(evidence.anatomy.masks.values())
+        return list(evidence.anatomy.visible_masks.values())
 
     def activation(self, evidence: Evidence) -> Sequence[ActivationMap]:
         return activation_maps(evidence)
 
     def observations(self, result: CardiomegalyResult) -> Sequence[Observation]:
-        return [Observation(_CTRS.name, result.view.value, result.ctr.value)]
+        ours = result.ctr.measured and result.ctr.source == "model"
+        return [Observation(_CTRS.name, result.view.value, result.ctr.value)] * ours
 
 
 FINDING = Cardiomegaly()

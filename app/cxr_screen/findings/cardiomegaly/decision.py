@@ -1,16 +1,18 @@
-"""The CTR, and the class that fuses it with the three classifiers."""
+"""The CTR with its interval, and the class that follows from it and the networks."""
 
+import math
 from bisect import bisect_left
-from typing import get_args
+from collections.abc import Callable
+from typing import cast, get_args
 
 import numpy as np
-from pydantic import BaseModel
 
 from cxr_screen.anatomy import doubts
 from cxr_screen.anatomy.anatomy import Anatomy
 from cxr_screen.anatomy.values import Caveat
-from cxr_screen.findings.attribution import mi_cnn_answer, regions
-from cxr_screen.findings.calibration import Logistic, probability_of
+from cxr_screen.anatomy.widths import Widths
+from cxr_screen.findings.attribution import EncoderAnswer, mi_cnn_answer, regions
+from cxr_screen.findings.calibration import probability_of
 from cxr_screen.findings.cardiomegaly.result import (
     Band,
     CardiomegalyClass,
@@ -22,102 +24,110 @@ from cxr_screen.findings.cardiomegaly.result import (
     GraClass,
     Level,
 )
+from cxr_screen.findings.cardiomegaly.scale import Calibration
+from cxr_screen.findings.cardiomegaly.summary import summarise
 from cxr_screen.findings.finding import Evidence
-from cxr_screen.imaging.film import View
-from cxr_screen.runtime.graphs import Outputs
 
 _BANDS: tuple[Band, ...] = get_args(Band)
 _LEVELS: dict[Band | None, Level] = {level: level for level in get_args(Level)}
 _GRA_CLASSES: tuple[GraClass, ...] = get_args(GraClass)
 _AP = Caveat(code="ap_view", message="An AP film magnifies the heart, so wider limits were used.")
-_SUMMARIES = {
-    "normal": "The heart is not enlarged",
-    "cardiomegaly": "The heart is enlarged",
-    "indeterminate": "The heart's size cannot be judged",
-}
+_INDISTINCT = Caveat(
+    code="border_hidden", message="The borders of the heart and chest are too faint to measure."
+)
+_WIDEST_HEART = 0.85  # any wider, and the outline has run into fluid or collapse
+_READERS_REACH = 0.03  # of the value: two readers differ by about 2% on average
+_UNSEEN_REACH = 0.04  # added for a border that is surely unseen
 
 
-class ViewScale(BaseModel):
-    band_limits: tuple[float, float, float, float]  # small, normal, mild, moderate
-    enlarged_above: float
-    threshold: float  # the fused probability that decides between the normal limit and that one
-
-
-class Calibration(BaseModel):
-    most_edge_blur: float
-    interval_floor: float
-    interval_per_blur: float
-    views: dict[View, ViewScale]
-    fusion: Logistic
-
-
-def fusion_features(outputs: Outputs, ctr: float, view: View) -> dict[str, float]:
+def opinion_features(evidence: Evidence) -> dict[str, float]:
+    """The model's own CTR is among them, since each network has in effect measured it again."""
     return {
-        "ctr": (ctr - 0.5) * 10,
-        "gra": 1 - float(outputs["gra_scores"][0]),
-        "cnn": float(outputs["cnn_logit"]),
-        "mi_cnn": float(outputs["mi_logit"]),
-        "ap": float(view == "AP"),
+        "ctr": evidence.anatomy.measures.ctr,
+        "gra": 1 - float(evidence.outputs["gra_scores"][0]),
+        "cnn": float(evidence.outputs["cnn_logit"]),
+        "mi_cnn": float(evidence.outputs["mi_logit"]),
+        "encoder": evidence.anatomy.sign("cardiomegaly"),
     }
 
 
-def decide(ctr: float, probability: float, scale: ViewScale) -> tuple[CardiomegalyClass, bool]:
-    """The class, and whether it is borderline. The models never overrule a clear measurement."""
-    if ctr <= scale.band_limits[1]:
-        return "normal", False
-    if ctr > scale.enlarged_above:
-        return "cardiomegaly", False
-    return "cardiomegaly" if probability >= scale.threshold else "normal", True
+def interval_features(anatomy: Anatomy) -> dict[str, float]:
+    return {
+        "expected_error": math.log(anatomy.measures.expected_error),
+        "blur": math.log(anatomy.measures.blur + 1e-3),
+    }
 
 
-def _measure(anatomy: Anatomy, scale: ViewScale, calibration: Calibration) -> Ctr:
-    value = anatomy.measures.ctr
-    reach = calibration.interval_floor + calibration.interval_per_blur * anatomy.measures.blur
-    limits = None if doubts.is_child(anatomy) else scale.band_limits
+def _reach(anatomy: Anatomy, widths: Widths, calibration: Calibration) -> float:
+    if "heart" in widths.by_reader:
+        return _READERS_REACH * widths.ctr
+    return math.exp(calibration.interval.logit(interval_features(anatomy)))
+
+
+def _measure(anatomy: Anatomy, calibration: Calibration) -> tuple[Ctr, Caveat | None]:
+    widths = Widths.of(anatomy)
+    value, reach = widths.ctr, _reach(anatomy, widths, calibration)
+    unseen = doubts.about_the_view(anatomy, widths.needs)
+    if "heart" not in widths.by_reader and (
+        reach > calibration.widest_reach or value > _WIDEST_HEART
+    ):
+        unseen = unseen or _INDISTINCT
+    faintest = max((anatomy.unseen[part] for part in widths.needs), default=-math.inf)
+    reach += _UNSEEN_REACH * probability_of(faintest - 1)
+    doubt = doubts.about_the_age(anatomy) or unseen
+    limits = None if doubt else calibration.views[anatomy.view.value].band_limits
     return Ctr(
         value=value,
-        interval=(round(max(value - reach, 0), 4), round(value + reach, 4)),
+        measured=not unseen,
+        source="user" if widths.by_reader else "model",
+        model_value=anatomy.measures.ctr,
+        interval=(round(max(value - reach, 0), 4), round(min(value + reach, 1), 4)),
         band=_BANDS[bisect_left(limits, value)] if limits else None,
         band_limits=limits,
-        heart=anatomy.line(anatomy.measures.heart),
-        thorax=anatomy.line(anatomy.measures.thorax),
+        heart=widths.heart,
+        thorax=widths.thorax,
         spacing=anatomy.spacing[2] if anatomy.spacing else None,
-    )
+    ), doubt
 
 
-def _members(outputs: Outputs) -> CardiomegalyModels:
-    scores = np.round(outputs["gra_scores"].astype(float), 4)
+def _members(evidence: Evidence) -> CardiomegalyModels:
+    scores = np.round(evidence.outputs["gra_scores"].astype(float), 4)
     return CardiomegalyModels(
         gra=GraAnswer(
             class_=_GRA_CLASSES[scores.argmax()],
             scores=dict(zip(_GRA_CLASSES, scores.tolist(), strict=True)),
         ),
-        cnn=CnnAnswer(probability=probability_of(float(outputs["cnn_logit"]))),
-        mi_cnn=mi_cnn_answer(outputs),
+        cnn=CnnAnswer(probability=probability_of(float(evidence.outputs["cnn_logit"]))),
+        mi_cnn=mi_cnn_answer(evidence.outputs),
+        encoder=EncoderAnswer(probability=probability_of(evidence.anatomy.sign("cardiomegaly"))),
     )
 
 
-def assess(evidence: Evidence, calibration: Calibration) -> CardiomegalyResult:
-    anatomy, outputs, view = evidence.anatomy, evidence.outputs, evidence.anatomy.view
-    scale = calibration.views[view.value]
-    ctr = _measure(anatomy, scale, calibration)
-    probability = probability_of(
-        calibration.fusion.logit(fusion_features(outputs, ctr.value, view.value))
+def assess(
+    evidence: Evidence,
+    calibration: Calibration,
+    decide: Callable[[float, float, Caveat | None], str],
+) -> CardiomegalyResult:
+    anatomy, view, threshold = evidence.anatomy, evidence.anatomy.view, calibration.threshold
+    ctr, doubt = _measure(anatomy, calibration)
+    opinion = calibration.opinion_of(opinion_features(evidence))
+    low, probability, high = (
+        calibration.probability(ratio, opinion, view.value)
+        for ratio in (ctr.interval[0], ctr.value, ctr.interval[1])
     )
-    doubt = doubts.about_the_ctr(anatomy, calibration.most_edge_blur)
-    class_, borderline = (
-        ("indeterminate", False) if doubt else decide(ctr.value, probability, scale)
-    )
+    class_ = decide(probability, threshold, doubt)
+    enlarged, borderline = class_ == "cardiomegaly", not doubt and low < threshold <= high
     return CardiomegalyResult(
-        class_=class_,
+        class_=cast(CardiomegalyClass, class_),
         probability=probability,
-        threshold=scale.threshold if borderline or doubt else float(class_ == "normal"),
-        summary=f"{_SUMMARIES[class_]}, with a CTR of {ctr.value:.2f}.",
-        level=_LEVELS[ctr.band] if class_ == "cardiomegaly" else None,
+        threshold=threshold,
+        summary=summarise(ctr, enlarged, borderline, doubt),
+        level=_LEVELS.get(ctr.band, "mild") if enlarged else None,
         borderline=borderline,
         ctr=ctr,
         view=view,
-        models=_members(outputs),
+        orientation=anatomy.orientation,
+        models=_members(evidence),
         regions=regions(evidence),
         **evidence.common(doubt, *[_AP] * (view.value == "AP" and not doubt)),
     )

@@ -4,8 +4,8 @@ from typing import Literal
 
 from pydantic import Field
 
-from cxr_screen.anatomy.values import Frozen, Line, ScaleSource, ViewUsed
-from cxr_screen.findings.attribution import MiCnnAnswer
+from cxr_screen.anatomy.values import Drawer, Frozen, Line, Orientation, ScaleSource, ViewUsed
+from cxr_screen.findings.attribution import EncoderAnswer, MiCnnAnswer
 from cxr_screen.findings.results import Probability, Region, Result
 
 Level = Literal["mild", "moderate", "severe"]
@@ -18,8 +18,11 @@ class Ctr(Frozen):
     """The cardiothoracic ratio, and the two lines that it is the ratio of."""
 
     value: float
+    measured: bool = Field(description="False where a border cannot be seen: `value` is a guess")
+    source: Drawer = Field(description="`user` if a reader drew either line")
+    model_value: float = Field(description="The model's own, whoever drew the lines")
     interval: tuple[float, float] = Field(description="90% interval")
-    band: Band | None = Field(description="On the view's own scale; null for a child")
+    band: Band | None = Field(description="On the view's own scale; null if `indeterminate`")
     band_limits: tuple[float, float, float, float] | None = Field(
         description="Upper limits of small, normal, mild and moderate"
     )
@@ -47,6 +50,7 @@ class CardiomegalyModels(Frozen):
     mi_cnn: MiCnnAnswer
     gra: GraAnswer
     cnn: CnnAnswer
+    encoder: EncoderAnswer
 
 
 class CardiomegalyResult(Result):
@@ -54,8 +58,9 @@ class CardiomegalyResult(Result):
 
     class_: CardiomegalyClass = Field(alias="class")
     level: Level | None
-    borderline: bool
+    borderline: bool = Field(description="The CTR's interval reaches across the decision")
     ctr: Ctr
     view: ViewUsed
+    orientation: Orientation
     models: CardiomegalyModels
     regions: tuple[Region, ...]

@@ -7,21 +7,21 @@ import torch
 from torch import Tensor
 from tqdm import tqdm
 
-from training.data import read_film, read_index
+from training.corpus import Case, Corpus
 from training.graphs import GraGraph
 from training.loop import DEVICE, Run, save_weights
 from training.networks.crops import heart_roi
 from training.networks.gra import FeatureSignal, class_scores, classes_of
-from training.segmented import Segmented, in_batches, segment
+from training.recipes.batches import plain_batches
 
 _ROUNDS = 30
 _SWAPS_PER_ROUND = 400
 
 
-def signals_and_ctr(items: list[Segmented]) -> tuple[Tensor, Tensor]:
+def signals_and_ctr(cases: list[Case]) -> tuple[Tensor, Tensor]:
     signal = FeatureSignal().to(DEVICE)
     pairs = [
-        (signal(heart_roi(batch.films, batch.boxes)), batch.ctr) for batch in in_batches(items)
+        (signal(heart_roi(batch.chests, batch.boxes)), batch.ctr) for batch in plain_batches(cases)
     ]
     return torch.cat([pair[0] for pair in pairs]), torch.cat([pair[1] for pair in pairs])
 
@@ -59,11 +59,10 @@ def choose_references(
 
 @torch.no_grad()
 def train(run: Run) -> None:
+    corpus = Corpus(run.data, run.corpus)
+
     def load(split: str) -> tuple[Tensor, Tensor]:
-        rows = [
-            r for r in read_index(run.data, "nih", split) if split == "val" or not r.kept_for_fusion
-        ]
-        signals, ctr = signals_and_ctr(segment(run, map(read_film, rows)))
+        signals, ctr = signals_and_ctr([c for c in corpus.cases(split, "nih") if c.trusted])
         return signals, classes_of(ctr)
 
     signals, classes = load("train")

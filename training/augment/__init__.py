@@ -1,0 +1,1 @@
+"""Random changes that mimic other hospitals, sicker patients and careless exports."""

@@ -1,0 +1,31 @@
+"""The guard's limits, and those beyond which a part is unseen or a film is a child's."""
+
+import numpy as np
+
+from cxr_screen.anatomy import guard
+from cxr_screen.anatomy.calibration import Calibration
+from cxr_screen.anatomy.parts import PARTS
+from training.calibration.answers import Answers
+
+_REFUSED_SHARE = 0.002
+_TAKEN_FOR_CHILDREN = 0.002
+_UNSEEN_ON_CLEAR_FILMS = 0.004  # for each part; no limit is set below even odds
+
+
+def fit(answers: Answers) -> Calibration:
+    def above(values: list[float], share: float) -> float:
+        return round(max(float(np.quantile(values, 1 - share)), 0), 2)
+
+    outputs = [answer.anatomy.outputs for answer in answers.all]
+    aged = [answer.anatomy.outputs for answer in answers.adults("read", "nih")]
+    clear = [a.anatomy.outputs for a in answers.adults("read", "nih") if a.row.unremarkable]
+    frontal = float(np.quantile([o["frontal"] for o in outputs], _REFUSED_SHARE))
+    return Calibration(
+        least_frontal_logit=round(min(frontal, 1.5), 2),
+        least_certainty=round(min(map(guard.certainty, outputs)) - 0.15, 3),
+        child_above=above([o["child"] for o in aged], _TAKEN_FOR_CHILDREN),
+        unseen_above={
+            part: above([o["unseen"][index] for o in clear], _UNSEEN_ON_CLEAR_FILMS)
+            for index, part in enumerate(PARTS)
+        },
+    )

@@ -1,0 +1,92 @@
+"""Every frontal `train` and `val` film as a working image with outlines, mapped from disk."""
+
+from collections.abc import Callable
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from cxr_screen.imaging.framing import WORKING_SIZE, Pixels
+from training.data import Row, framed_organs, read_film, read_index
+
+SETS = ("outlines", "nih", "nih_small", "effusion", "covid", "children", "read")
+LABELLED_SIZE = WORKING_SIZE // 2
+# Laterals, negatives and fragments that their sets list as frontal films (model-labelled).
+_UNUSABLE = {
+    *("nih/00000032_027", "nih/00002592_003", "nih/00011379_029", "nih/00017625_000"),
+    *("nih/00017999_000", "nih/00019576_024", "effusion/effusion_0179", "effusion/effusion_0257"),
+    *("covid/COVID-1145", "covid/COVID-1450"),
+}
+
+
+class Case(NamedTuple):
+    row: Row
+    film: Pixels
+    organs: Pixels  # each organ's cover, 0-255, over the same square at any size
+    trusted: bool  # whether the outlines are good enough to learn from
+
+    @property
+    def drawn(self) -> bool:
+        return self.row.set == "outlines"
+
+    @property
+    def thorax(self) -> Pixels:
+        """Left, top, right and bottom of the organs, in fractions of the working image."""
+        left, top, width, height = cv2.boundingRect(
+            cv2.transform(self.organs, np.ones((1, 3))) >> 7
+        )
+        if min(width, height) < len(self.organs) / 8:
+            return np.array([0.15, 0.15, 0.85, 0.8])
+        return np.array([left, top, left + width, top + height]) / len(self.organs)
+
+
+class Corpus:
+    def __init__(self, data: Path, folder: Path) -> None:
+        self._folder = folder
+        self._rows = [row for name in SETS for row in read_index(data, name, "train", "val")]
+
+    def store(self, **arrays: Pixels) -> None:
+        self._folder.mkdir(parents=True, exist_ok=True)
+        for name, array in arrays.items():
+            # Replaced, not overwritten: a run in progress may have the old file mapped.
+            np.save(self._folder / "new.npy", array)
+            (self._folder / "new.npy").replace(self._folder / f"{name}.npy")
+
+    def _stored(self, name: str, made_by: str) -> Pixels:
+        if not (path := self._folder / f"{name}.npy").exists():
+            raise SystemExit(f"Run `python -m training {made_by}` first.")
+        return np.asarray(np.load(path, mmap_mode="r"))
+
+    def build(self, outline: Callable[[Pixels], tuple[Pixels, Pixels]]) -> None:
+        """`outline` gives a stack of working images' organs, and whether each can be trusted."""
+        films = np.stack([read_film(row) for row in self._rows])
+        organs, trusted = outline(films)
+        drawn = np.stack([framed_organs(row) for row in self._rows if row.set == SETS[0]])
+        trusted[: len(drawn)] = True
+        self.store(films=films, organs=organs, trusted=trusted, drawn=drawn)
+
+    @cached_property
+    def all(self) -> list[Case]:
+        films, organs, trusted, drawn = (
+            self._stored(name, "outline") for name in ("films", "organs", "trusted", "drawn")
+        )
+        return list(map(Case, self._rows, films, [*drawn, *organs[len(drawn) :]], trusted.tolist()))
+
+    @cached_property
+    def _signs(self) -> dict[Row, Pixels]:
+        return dict(zip(self._rows, self._stored("signs", "teach"), strict=True))
+
+    def taught(self, cases: list[Case]) -> Pixels:
+        """The teacher's logits: a row for each case, and a column for each sign."""
+        return np.stack([self._signs[case.row] for case in cases])
+
+    def cases(self, split: str, *sets: str) -> list[Case]:
+        return [
+            case
+            for case in self.all
+            if case.row["split"] == split
+            and case.row.set in (sets or SETS)
+            and case.row.key not in _UNUSABLE
+        ]

@@ -1,0 +1,1 @@
+"""How each served network is trained."""

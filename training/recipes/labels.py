@@ -1,0 +1,68 @@
+"""What a film's row says about it, as targets: 0 to 1, or NaN where it does not say."""
+
+import csv
+import math
+from functools import cache
+from pathlib import Path
+
+from numpy import nan
+
+from cxr_screen.anatomy.parts import HEART_BORDERS, LUNGS
+from training.data import Row
+
+_YOUNG_CHILD_YEARS = 3  # `children` are one to five years old
+_PA_SOURCES = ("wingspan", "shenzhen", "montgomery")
+
+
+def signs(row: Row) -> dict[str, float]:
+    """Any sign left out is unknown."""
+    if row.set == "effusion" and not row.unremarkable:
+        return {"Effusion": 1, "Abnormal": 1}
+    if row.set == "outlines":  # a quarter of these have tuberculosis, but none has COVID-19
+        return {"Covid": 0} if row["source"] in _PA_SOURCES else {}
+    if row.set == "covid" and not row.unremarkable:
+        return {"Covid": 1} if row["label"] == "covid" else {}
+    if row.set == "children":
+        return {}
+    named = ("Cardiomegaly", "Effusion", "Atelectasis", "Consolidation", "Edema", "Infiltration")
+    named += ("Pneumonia", "Mass", "Pneumothorax", "Pleural_Thickening")
+    only_infiltration = not row.findings & {"Consolidation", "Pneumonia", "Edema"}
+    return {name: float(name in row.findings) for name in named} | {
+        "Abnormal": float(not row.unremarkable),
+        # Of the opacities, `Infiltration` is the one most often mined from a clear film's report.
+        "Opacity": (0.7 if only_infiltration else 1)
+        if row.opaque
+        else 0
+        if row.borders_clear
+        else nan,
+        "Covid": 0 if row.borders_clear else nan,
+    }
+
+
+def ap(row: Row) -> float:
+    return 0 if row["source"] in _PA_SOURCES else {"PA": 0, "AP": 1}.get(row["view"], nan)
+
+
+def years(row: Row) -> float:
+    stated = float(row["age"] or nan)
+    return _YOUNG_CHILD_YEARS if row.set == "children" else stated if stated < 100 else nan
+
+
+def child(row: Row) -> float:
+    """One up to eight years, falling to zero at fourteen."""
+    if math.isnan(age := years(row)):
+        return nan if row["source"] in ("shenzhen", "montgomery") else 0  # these hold some children
+    return min(max((14 - age) / 6, 0), 1)
+
+
+@cache
+def sorted_borders() -> dict[str, dict[str, float]]:
+    """Model-labelled: which borders are hidden on the sickest `train` films. Blank is arguable."""
+    with Path(__file__).with_name("hidden_borders.csv").open(newline="") as file:
+        rows = {row.pop("film"): row for row in csv.DictReader(file)}
+    return {film: {part: float(v or nan) for part, v in row.items()} for film, row in rows.items()}
+
+
+def hidden(row: Row) -> dict[str, float]:
+    unknown: dict[str, float] = dict.fromkeys(HEART_BORDERS | LUNGS, nan)
+    return sorted_borders().get(row.key, {} if row.borders_clear else unknown)

@@ -1,0 +1,58 @@
+"""What the teacher and the segmenter share in learning signs of disease."""
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from cxr_screen.validation.figures import auc
+from training.augment.chests import plain_chest
+from training.corpus import Case
+from training.data import Row
+from training.loop import as_batch, as_tensor, reduced_precision
+from training.networks.segmenter import SIGNS, Segmenter
+from training.recipes import labels
+from training.recipes.sampling import Groups
+
+GROUPS: Groups = [
+    (0.34, lambda row: row.set == "nih"),
+    (0.26, lambda row: row.set == "nih_small"),
+    (0.08, lambda row: row.set == "effusion"),
+    (0.09, lambda row: "Effusion" in row.findings),
+    (0.04, lambda row: row.enlarged),
+    (0.04, lambda row: row.opaque and row.set == "nih"),
+    (0.08, lambda row: row["label"] == "covid"),
+    (0.05, lambda row: row.set == "covid" and row.unremarkable),
+    (0.02, lambda row: row.set == "outlines"),
+]
+_WEIGHTS = {"Cardiomegaly": 1.0, "Effusion": 1.5, "Opacity": 0.8, "Covid": 0.4}
+_OTHER_WEIGHT = 0.25
+
+
+def reported(rows: list[Row]) -> Tensor:
+    """A row for each film and a column for each sign, with NaN where its labels do not say."""
+    known = map(labels.signs, rows)
+    return as_tensor([[signs.get(name, np.nan) for name in SIGNS] for signs in known])
+
+
+def loss(logits: Tensor, targets: Tensor) -> Tensor:
+    losses = F.binary_cross_entropy_with_logits(logits, targets.nan_to_num(), reduction="none")
+    weights = as_tensor([_WEIGHTS.get(name, _OTHER_WEIGHT) for name in SIGNS])
+    return (losses * targets.isfinite() @ weights).mean()
+
+
+def predict(model: Segmenter, cases: list[Case]) -> Tensor:
+    logits = []
+    for start in range(0, len(cases), 16):
+        chests = as_batch(plain_chest(case).image for case in cases[start : start + 16])
+        with reduced_precision():
+            logits.append(model.sign_maps(model.encode(chests)).mean((2, 3)))
+    return torch.cat(logits).cpu()
+
+
+def against_radiologists(model: Segmenter, read: list[Case]) -> str:
+    logits, notes = predict(model, read), []
+    for index, column in enumerate(("cardiomegaly", "effusion", "consolidation")):
+        area = auc([case.row[column] == "1" for case in read], logits[:, index])
+        notes.append(f"{column} AUC {area.value:.3f}")
+    return "; ".join(notes)
