@@ -523,6 +523,7 @@ READ_AS_MEANT = {
     "implicit VR labelled explicit": lambda f: labelled(body(dataset(f), implicit=True), RAW),
     "stream that is not encapsulated": lambda f: unencapsulated(f, uid.JPEGLosslessSV1),
     "raw pixels that are encapsulated": encapsulated_raw,
+    "prefix with no preamble": lambda f: dicom(f)[128:],
     "zeros after the pixels": lambda f: dicom(f) + bytes(2_000_000),
     "no Photometric Interpretation": lambda f: dicom(f, PhotometricInterpretation=None),
     "no Photometric Interpretation, INVERSE": _reversed(

@@ -167,8 +167,8 @@ def state():
     modules = PIL.Image, PIL.ImageFile, PIL.PngImagePlugin, pydicom.config, pydicom.config.settings
     plain = int | str | None
     return (
-        [{key: value for key, value in vars(m).items() if isinstance(value, plain)} for m in modules],
-        [get_decoder(syntax).available_plugins for syntax in pydicom.uid.JPEG2000TransferSyntaxes[:2]],
+        [{k: v for k, v in vars(m).items() if isinstance(v, plain)} for m in modules],
+        get_decoder(pydicom.uid.JPEG2000Lossless).available_plugins,
         list(warnings.filters), cv2.getNumThreads(), numpy.geterr(),
     )
 

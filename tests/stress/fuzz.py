@@ -4,6 +4,8 @@ They go to a running service, or with `--reader` straight to `read_film`.
 """
 
 import random
+import re
+import struct
 import sys
 import time
 import traceback
@@ -12,6 +14,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 
 import httpx
+from pydicom.datadict import dictionary_VR, keyword_dict
 
 from benchmarks.films import chest
 from benchmarks.processes import service
@@ -22,6 +25,55 @@ from tests.forms import SAME_FILM, form
 
 _EXTREMES = (b"\0\0\0\0", b"\xff\xff\xff\xff", b"\xff\xff\xff\x7f", b"\0\x80", b"\x01\0")
 
+_NUMBERS = (
+    0,
+    1,
+    2,
+    3,
+    8,
+    12,
+    15,
+    16,
+    31,
+    100,
+    199,
+    255,
+    4095,
+    32768,
+    65535,
+    -1,
+    -300,
+    1e-30,
+    3e38,
+    1e300,
+)
+_WORDS = (
+    *("RECTANGULAR\\CIRCULAR", "POLYGONAL", "BITMAP", "FOR PROCESSING", "LIN", "SIGMOID"),
+    *("LINEAR_EXACT", "MONOCHROME1", "PALETTE COLOR", "YBR_FULL_422", "01", "\x1b$B\xff", ""),
+)
+_STEERING = [
+    keyword
+    for keyword in keyword_dict
+    if re.match(
+        "Shutter[LRUSO].*(Edge|Shape|Group)$|.*(Circular|Polygonal)Shutter|Window(Center|Width)$"
+        "|Rescale[SI]|.*PixelPadding|Bits(Stored|Allocated)|HighBit|Rows$|Columns$|Pixel(Rep|Asp)"
+        "|PixelIntensityRelationship(Sign)?$|PixelSpacing$|SamplesPerPixel$|Photometric|PlanarC"
+        "|VOILUTF|PresentationIntent|LossyImageCompression$|SpecificCharacterSet$|Patient(ID|Age)$",
+        keyword,
+    )
+]
+
+
+def _element(rng):
+    """A well-formed element that steers the reader, with a value that no device should write."""
+    tag = keyword_dict[rng.choice(_STEERING)]
+    numbers = rng.choices(_NUMBERS, k=rng.choice([1, 1, 2, 8]))
+    if dictionary_VR(tag) in ("CS", "LO", "AS"):
+        vr, value = b"CS", rng.choice(_WORDS).encode("latin-1")
+    else:
+        vr, value = b"FD", struct.pack(f"<{len(numbers)}d", *numbers)
+    return struct.pack("<HH2sH", tag >> 16, tag & 0xFFFF, vr, len(value)) + value
+
 
 @cache
 def _original(name):
@@ -31,6 +83,11 @@ def _original(name):
 def mutant(seed):
     rng = random.Random(seed)
     data = bytearray(_original(rng.choice([*SAME_FILM, *FAULTY])))
+    if data[128:132] == b"DICM" and (at := data.find(b"\x08\0\x05\0CS")) > 0 and seed % 2:
+        data[at:at] = b"\x08\0\x01\0UL\0\0" + b"".join(
+            _element(rng) for _ in range(rng.choice([1, 3, 9]))
+        )
+        return bytes(data)
     if rng.random() < 0.2:
         return bytes(data[: int(len(data) ** rng.random())])
     for _ in range(rng.choice([1, 2, 4, 16])):

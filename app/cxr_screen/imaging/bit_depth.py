@@ -54,13 +54,13 @@ def depth_of(samples: Pixels, elements: Elements, stream: Stream | None) -> Dept
     deepest = min(stream.precision, container) if stream else container
     stated = elements.whole("BitsStored")
     bits = stated if 1 < stated <= deepest else deepest
-    signed = elements.whole("PixelRepresentation") == 1 and stated <= deepest
+    signed_stream = bool(stream and stream.signed)
+    signed = elements.whole("PixelRepresentation", signed_stream) == 1
+    signed &= signed_stream or stated <= deepest  # a shallower stream lacks the sign's bit
     sample = sampled_rows(samples)
     if shift := _shift(sample, bits, elements.whole("HighBit")):
         return Depth(bits, signed, shift)
-    best = Depth(
-        deepest if stream else bits, signed or bool(stream and stream.signed and not stated)
-    )
+    best = Depth(deepest if stream else bits, signed)
     if np.ptp(best.values(sample).astype(np.int64)) <= 1 << (bits - 1) and not stream:
         return best  # too narrow to hold a tear
     for other in dict.fromkeys(Depth(b, s) for s in (signed, not signed) for b in (bits, deepest)):

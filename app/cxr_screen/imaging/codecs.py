@@ -100,7 +100,7 @@ def decode_rle(data: bytes | memoryview, rows: int, columns: int) -> Pixels:
     room = rows * (columns + 1) + 128  # encoders pad segments, some of them by a whole run
     for index, (start, end) in enumerate(pairwise([*starts[:count], len(data)])):
         with blaming(_PART):
-            plane = imagecodecs.packbits_decode(data[start:end], out=room)
+            plane = imagecodecs.packbits_decode(bytes(data[start:end]), out=room)
         if len(plane) < rows * columns:
             raise cut_off()
         planes[..., index] = np.frombuffer(plane, np.uint8, rows * columns).reshape(rows, columns)

@@ -40,7 +40,7 @@ def to_grey(pixels: Pixels, luma_first: bool = False) -> Pixels:
     if pixels.shape[2] >= 3 and not luma_first:
         first, *others = sampled_rows(pixels)[..., :3].astype(np.float32).std(axis=(0, 1))
         if max(others) > first / 3:
-            return cv2.cvtColor(_convertible(pixels[..., :3]), cv2.COLOR_RGB2GRAY)
+            return cv2.cvtColor(_convertible(pixels), cv2.COLOR_RGB2GRAY)
     return np.ascontiguousarray(pixels[..., 0])
 
 
@@ -66,5 +66,5 @@ def through_palette(indices: Pixels, elements: Elements) -> Pixels:
     every = np.arange(int(places.max()) + 1, dtype=np.uint16)
     with blaming("DICOM file's palette"):
         colours = apply_color_lut(every, tables)
-    grey: Pixels = colours[:, :3].astype(np.float32) @ np.float32([0.299, 0.587, 0.114])
+    grey: Pixels = colours[:, :3].astype(np.float32) @ np.array([0.299, 0.587, 0.114], np.float32)
     return grey[places]

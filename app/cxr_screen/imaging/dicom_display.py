@@ -83,7 +83,7 @@ def _attenuation(values: Pixels, levels: Pixels, elements: Elements, top: float)
     if (elements.number("PixelIntensityRelationshipSign") or lean) < 0:
         values, levels = top - values, top - levels[::-1]
     # Behind the collimator there is only noise, which the logarithm would make the widest range.
-    floor = max(float(levels[0]) / 2, float(levels[-1]) / 1000, 1e-6)
+    floor = max(float(levels[0]) / 2, float(levels[-1]) / 4000, 1e-6)
     attenuation: Pixels = -np.log(np.maximum(values, floor))
     return attenuation
 
@@ -92,10 +92,10 @@ def display_values(
     stored: Pixels, chest: Pixels, elements: Elements, top: int
 ) -> tuple[Pixels, tuple[Note, ...]]:
     """Bone bright, on any scale. `chest` samples `stored`, whose depth holds values up to `top`."""
-    levels, notes = _levels(chest), list[Note]()
+    levels, notes = _levels(chest).astype(np.float32), list[Note]()
     modality = _first_sound([*_tables(elements, "Modality", levels)], levels, notes, _MUCH)
     modality = modality or transforms.rescale(elements)
-    values, levels = modality(stored), np.sort(modality(levels))
+    values, levels = modality(stored.astype(np.float32)), np.sort(modality(levels))
     if is_for_processing(elements):
         notes.append(_FOR_PROCESSING)
         ends = modality(np.array([0, top], np.float32))

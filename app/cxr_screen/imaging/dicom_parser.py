@@ -33,7 +33,7 @@ _LAYOUTS = {order: (Struct(order + "HHL"), Struct(order + "2sHL")) for order in 
 
 
 def is_dicom(data: bytes) -> bool:
-    return data[128:132] == b"DICM" or data.startswith(_FIRST_GROUPS)
+    return data[128:132] == b"DICM" or data.startswith((b"DICM", *_FIRST_GROUPS))
 
 
 class _Parser:
@@ -143,7 +143,7 @@ def _inflated(data: memoryview) -> memoryview:
 
 def parse(data: bytes) -> Elements:
     """The file's elements, with those of its file meta. A file that is cut off gives its start."""
-    body = memoryview(data)[132 if data[128:132] == b"DICM" else 0 :]
+    body = memoryview(data)[next((at + 4 for at in (128, 0) if data.startswith(b"DICM", at)), 0) :]
     parser = _Parser(body)
     meta = parser.elements(len(body), group=2)
     body = body[parser.at :]

@@ -57,6 +57,7 @@ def _padded(pixels: Pixels, padding: Range, smeared: bool) -> Pixels:
 def _shrunk(patch: Patch, outside: Pixels, side: int) -> tuple[Patch, Pixels]:
     """Blocks on the mask's edge are averaged over the film's own pixels."""
     small, size = patch.shrunk(side), patch.block_size(side)
+    small = small._replace(pixels=small.pixels.astype(np.float32))
     covered = block_means(outside, size)
     rows, columns = np.nonzero((covered > 0) & (covered < 128))
     height, width = covered.shape
@@ -72,7 +73,8 @@ def _without_film(outside: Pixels, pixels: Pixels, padding: Range) -> Pixels:
     """Padding meets the film in a step. Where the film fades into that value, it is the film."""
     reach = _NEAR * float(np.ptp(pixels[~outside]))
     near = (pixels >= padding[0] - reach) & (pixels <= padding[1] + reach)
-    count, areas = cv2.connectedComponents(cv2.dilate(outside.view(np.uint8), _THREE))
+    count, labels = cv2.connectedComponents(cv2.dilate(outside.view(np.uint8), _THREE))
+    areas: Pixels = labels
     rim = (areas > 0) & ~outside
     fades = np.bincount(areas[rim], np.where(near[rim], 1, -1), count) > 0
     kept: Pixels = outside & ~(fades[areas] & near)
@@ -81,13 +83,14 @@ def _without_film(outside: Pixels, pixels: Pixels, padding: Range) -> Pixels:
 
 def _without_specks(outside: Pixels, pixels: Pixels) -> Pixels:
     """Fills dead pixels and lines from their neighbours, in place."""
-    solid = cv2.morphologyEx(outside.view(np.uint8), cv2.MORPH_OPEN, _THREE).view(bool)
+    solid: Pixels = cv2.morphologyEx(outside.view(np.uint8), cv2.MORPH_OPEN, _THREE).view(bool)
     if not (specks := outside & ~solid).any():
         return outside
     weights = cv2.blur((~outside).astype(np.float32), _FIVE.shape)
     specks &= weights > 0.01
     pixels[specks] = cv2.blur(np.where(outside, 0, pixels), _FIVE.shape)[specks] / weights[specks]
-    return outside & ~specks
+    left: Pixels = outside & ~specks
+    return left
 
 
 def masked(
@@ -107,7 +110,7 @@ def masked(
     found = None
     if hidden is not None and cv2.hasNonZero(hidden):
         hidden = cv2.dilate(hidden, _FIVE) if smeared else hidden
-        box = cv2.boundingRect(~hidden)
+        box = cv2.boundingRect(cv2.bitwise_not(hidden))
         if min(box[2:]) >= SMALLEST_OPENING:
             found = _mask(patch.cut(*box), Patch(hidden).cut(*box).pixels, side, padding)
     found = found or Masked(patch.shrunk(side))

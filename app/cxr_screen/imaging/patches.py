@@ -25,7 +25,7 @@ def block_means(pixels: Pixels, size: int, bits: int = 16) -> Pixels:
         # Adding whole rows runs at the speed of memory, which OpenCV's general case does not.
         rows = blocks.reshape(height, size, -1).sum(axis=1, dtype=np.uint16)
         return resize(rows, width, height) * np.float32(1 / size)
-    return (resize(blocks, width, height) if size > 1 else blocks).astype(np.float32)
+    return resize(blocks, width, height) if size > 1 else blocks
 
 
 class Patch(NamedTuple):
@@ -48,7 +48,7 @@ class Patch(NamedTuple):
         return max(min(self.pixels.shape[:2]) // side, 1)
 
     def shrunk(self, side: int) -> "Patch":
-        """A copy in floats, no smaller than `side` if it can."""
+        """No smaller than `side` if it can. The pixels may still be the source's own."""
         size = self.block_size(side)
         pixels = block_means(self.pixels, size, self.bits)
         return self._replace(pixels=pixels, step=self.step * size)
@@ -56,5 +56,5 @@ class Patch(NamedTuple):
 
 def check_finite(pixels: Pixels) -> None:
     # Within this range no later sum or difference overflows.
-    if not cv2.checkRange(pixels, True, -1e30, 1e30)[0]:
+    if pixels.dtype.kind == "f" and not cv2.checkRange(pixels, True, -1e30, 1e30)[0]:
         raise UnreadableImage("The image holds pixel values that are not finite numbers.")

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from io import BytesIO
+from typing import Any
 
 import cv2
 import numpy as np
@@ -22,7 +23,7 @@ from cxr_screen.imaging.patches import Patch, resizable
 from cxr_screen.imaging.png import read_png
 
 # `Image.open` would apply the host program's size limit, not ours.
-_PILLOW = {
+_PILLOW: dict[bytes, Any] = {
     b"II*": TiffImageFile,
     b"MM\0": TiffImageFile,
     b"BM": BmpImageFile,
@@ -75,9 +76,9 @@ def _open_png(data: bytes) -> Picture:
     grey = to_grey(pixels)
     if pixels.ndim == 2 or pixels.shape[2] % 2:
         return _picture(grey)
-    hidden = _transparent(pixels[..., -1])
-    low, high, *_ = cv2.minMaxLoc(grey, hidden)
-    return _picture(grey, hidden, (low, high) if png.keyed and low == high else None)
+    hidden = _transparent(cv2.extractChannel(pixels, pixels.shape[2] - 1))
+    low, high = cv2.minMaxLoc(grey, hidden)[:2] if png.keyed else (0, 1)
+    return _picture(grey, hidden, (low, high) if low == high else None)
 
 
 def _with_opencv(data: bytes, part: str) -> Pixels:

@@ -19,7 +19,7 @@ _FRAMES: dict[int, Codec] = {
     0xC3: "lossless JPEG",
     0xF7: "JPEG-LS",
 }
-_PROGRESSIVE = (0xC2, 0xCA)
+_SEQUENTIAL = (0xC0, 0xC1, 0xC3, 0xF7)
 _CODING_STYLE, _TILE_START, _SCAN = 0x52, 0x90, 0xDA
 _HIGH_THROUGHPUT = 0x4000
 _MOST_SEGMENTS = 4096
@@ -69,8 +69,8 @@ def _describe_jpeg(data: bytes) -> Stream:
         raise UnreadableImage("The JPEG stream has no frame header of a kind that can be read.")
     precision, rows, columns, channels = _fields(">BHHB", data, segments[marker])
     if data.rfind(_END, segments[_SCAN]) < 0:
-        # Decoding shows whether a single scan is whole, but not whether later scans are missing.
-        if marker in _PROGRESSIVE:
+        # Only in these does decoding show whether all of the picture came.
+        if marker not in _SEQUENTIAL or channels > 3:
             raise cut_off()
         data += _END
     return Stream(_FRAMES[marker], data, rows, columns, channels, precision)
