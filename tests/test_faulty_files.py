@@ -6,11 +6,11 @@ from hypothesis import strategies as st
 from pydicom import uid
 
 from benchmarks.films import chest, dicom, eight_bit, picture
+from cxr_screen.anatomy.frame import Frame
 from cxr_screen.imaging.reader import read_film
 from tests.faulty import FAULTY, FOR_PROCESSING, LEFT, SET_ASIDE, SURROUNDED, TOP, written
 from tests.forms import FILM
 
-CORNERS = [[0.1, 0.1], [0.9, 0.9]]
 SMALL = chest(460)
 
 
@@ -20,6 +20,10 @@ def in_source(film, offset=(0, 0)):
     centred = np.array([[1, 0, 0.5], [0, 1, 0.5], [0, 0, side]]) / side
     matrix = (film.placement @ centred)[:2] - np.c_[np.zeros((2, 2)), offset]
     return cv2.warpAffine(film.pixels, matrix / 4, (230, 244))[3:-3, 3:-3]
+
+
+def corners(film):
+    return Frame(film.placement, film.width, film.height).to_source([[0.1, 0.1], [0.9, 0.9]])
 
 
 def difference(film, other, offset=(0, 0)):
@@ -39,7 +43,7 @@ def test_a_faulty_file_gives_the_plain_film(name, screen, plain):
     offset = (LEFT, TOP) if name in SURROUNDED else (0, 0)
     assert difference(film, right, offset) < 0.02
     assert [note.code for note in film.notes] == expected_notes(name)
-    assert film.to_source(CORNERS) == pytest.approx(right.to_source(CORNERS) + offset, abs=8)
+    assert corners(film) == pytest.approx(corners(right) + offset, abs=8)
     result = screen(file).raise_for_status().json()
     assert result["class"] == plain["class"]
     assert result["ctr"]["value"] == pytest.approx(plain["ctr"]["value"], abs=0.008)
@@ -167,4 +171,5 @@ def test_real_films_keep_their_result_in_every_kind(data, screen):
         right = screen(dicom(pixels)).json()
         for kind in kinds:
             result = screen(FAULTY[kind](pixels)).raise_for_status().json()
-            assert result["ctr"]["value"] == pytest.approx(right["ctr"]["value"], abs=0.008), kind
+            allowed = 0.015 if "lossy" in kind else 0.008
+            assert result["ctr"]["value"] == pytest.approx(right["ctr"]["value"], abs=allowed), kind

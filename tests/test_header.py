@@ -1,14 +1,11 @@
-import io
-
-import pydicom
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from pydicom import Dataset, uid
 
-from benchmarks.films import dataset, saved
+from benchmarks.films import dataset
 from cxr_screen.imaging.dicom import read_header
-from cxr_screen.imaging.identity import copy_identity, referenced_requests
+from cxr_screen.imaging.identity import identity_of, referenced_requests
 from tests.faulty import RAW, body, labelled, put, written
 from tests.forms import GREY
 
@@ -46,24 +43,15 @@ def spelt(declared, value, pixels=TINY):
     )
 
 
-def raw(file, keyword):
-    return (pydicom.dcmread(io.BytesIO(file)).get_item(keyword).value or b"").rstrip(b" ")
-
-
-def result_for(source, **attributes):
-    result = dataset(TINY, **attributes)
-    copy_identity(source, result)
-    return saved(result)
-
-
 @pytest.mark.parametrize("name", SPELLINGS)
 def test_identifiers_are_copied_byte_for_byte(name):
     declared, value, text = SPELLINGS[name]
     source = read_header(spelt(declared, value)).source
     assert (source.patient_id, source.patient_name) == (text, text)
-    result = result_for(source)
-    assert raw(result, "PatientID") == raw(result, "PatientName") == value
-    assert pydicom.dcmread(io.BytesIO(result)).get("SpecificCharacterSet") == declared
+    identity = identity_of(source)
+    assert identity["PatientID"].rstrip(b" ") == identity["PatientName"].rstrip(b" ") == value
+    stated = "\\".join(declared) if isinstance(declared, list) else declared
+    assert identity.get("SpecificCharacterSet") == (stated and stated.encode())
 
 
 @given(
@@ -71,8 +59,8 @@ def test_identifiers_are_copied_byte_for_byte(name):
 )
 def test_any_bytes_survive(value, declared):
     source = read_header(spelt(declared, value)).source
-    result = result_for(source)
-    assert raw(result, "PatientID") == raw(result, "PatientName") == value.rstrip(b" ")
+    for keyword in ("PatientID", "PatientName"):
+        assert identity_of(source)[keyword].rstrip(b" ") == value.rstrip(b" ")
     assert "\ufffd" not in source.patient_id
 
 
@@ -107,10 +95,25 @@ def test_what_a_new_object_must_not_repeat_is_mended_or_left_empty():
         PatientBirthDate=("DA", b"unknown"),
         PatientSex=("CS", b"0000"),
     ).source
-    result = pydicom.dcmread(io.BytesIO(result_for(source)))
-    assert (result.StudyDate, result.StudyTime) == ("20240131", "123000")
-    assert not result.PatientBirthDate
-    assert not result.PatientSex
+    keywords = "StudyDate", "StudyTime", "PatientBirthDate", "PatientSex"
+    assert [identity_of(source)[key] for key in keywords] == [b"20240131", b"123000", b"", b""]
+
+
+@pytest.mark.parametrize(
+    ("attributes", "taken", "offset"),
+    [
+        ({}, "20240101120000", ""),
+        ({"AcquisitionDateTime": "20230506070809.5-0330"}, "20230506070809", "-0330"),
+        ({"AcquisitionDateTime": "2023", "ContentDate": "20230507"}, "20230507", ""),
+        ({"AcquisitionDate": "20230508", "AcquisitionTime": "0910"}, "20230508091000", ""),
+        ({"ContentDate": ("DA", b"20231345"), "StudyTime": ("TM", b"2561")}, "20240101", ""),
+        ({"TimezoneOffsetFromUTC": "+0100"}, "20240101120000", "+0100"),
+        ({"StudyDate": None}, "", ""),
+    ],
+)
+def test_when_it_was_taken(attributes, taken, offset):
+    source = header(**attributes).source
+    assert (source.taken, source.utc_offset) == (taken, offset)
 
 
 @pytest.mark.parametrize("syntax", [RAW, uid.ImplicitVRLittleEndian, uid.ExplicitVRBigEndian])
@@ -126,18 +129,14 @@ def test_issuers_and_requests_are_kept(syntax):
         ],
     ).source
     assert (source.patient_id_issuer, source.accession_issuer) == ("North", "RIS")
-    file = result_for(source, ReferencedRequestSequence=referenced_requests(source))
-    result = pydicom.dcmread(io.BytesIO(file))
-    assert result.IssuerOfPatientID == "North"
-    (request,) = result.ReferencedRequestSequence
-    for holder in (result, request):
-        assert (holder.AccessionNumber, holder.StudyInstanceUID) == (
-            "A7",
-            source.study_instance_uid,
-        )
-        assert holder.IssuerOfAccessionNumberSequence[0].LocalNamespaceEntityID == "RIS"
-    assert request.RequestedProcedureID == "R1"
-    assert request.RequestedProcedureCodeSequence[0] == code
+    identity, (request,) = identity_of(source), referenced_requests(source)
+    assert identity["IssuerOfPatientID"] == b"North "
+    for holder in (identity, request):
+        assert holder["AccessionNumber"] == b"A7"
+        assert holder["StudyInstanceUID"] == source.study_instance_uid.encode()
+        assert holder["IssuerOfAccessionNumberSequence"] == [{"LocalNamespaceEntityID": b"RIS "}]
+    assert (request["RequestedProcedureID"], request["ReferencedStudySequence"]) == (b"R1", [])
+    assert request["RequestedProcedureCodeSequence"][0]["CodeMeaning"] == "Röntgen".encode()
 
 
 def test_the_digest_follows_the_bytes_and_a_header_prints_no_patient():

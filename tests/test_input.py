@@ -8,6 +8,8 @@ from hypothesis import strategies as st
 from pydicom import uid
 
 from benchmarks.films import chest, dicom, picture, sample
+from cxr_screen.anatomy.frame import Frame
+from cxr_screen.anatomy.righting import turned_clockwise
 from cxr_screen.imaging.dicom import read_header
 from cxr_screen.imaging.reader import read_film
 from tests.forms import FILM, GREY, PLAIN, PUT_RIGHT, REFUSED, SAME_FILM, form
@@ -123,11 +125,11 @@ def test_a_mark_maps_back_to_where_it_was(turns, width, height, border):
     pixels = cv2.resize(pixels, (width, height), interpolation=cv2.INTER_NEAREST)
     x, y = width // 3, height // 4
     pixels[y - 6 : y + 6, x - 6 : x + 6] = 255
-    film = read_film(picture(np.pad(pixels, ((border, 0), (border, 7))))).turned_clockwise(turns)
+    film = turned_clockwise(read_film(picture(np.pad(pixels, ((border, 0), (border, 7))))), turns)
     centre = np.argwhere(film.pixels > 0.9).mean(0)[::-1] + 0.5
-    assert film.to_source(centre / len(film.pixels)) == pytest.approx(
-        [x + border, y + border], abs=2.5
-    )
+    assert Frame(film.placement, film.width, film.height).to_source(
+        centre / len(film.pixels)
+    ) == pytest.approx([x + border, y + border], abs=2.5)
 
 
 def test_every_file_that_pydicom_ships_gets_an_answer(screen):

@@ -1,6 +1,8 @@
 """The reader as a library: its sources, its limits, and whom it blames."""
 
+import gc
 import io
+import mmap
 import pickle
 import struct
 import subprocess
@@ -13,7 +15,7 @@ import pydicom
 import pytest
 from pydicom import uid
 
-from benchmarks.films import dataset, dicom, picture
+from benchmarks.films import chest, dataset, dicom, picture
 from cxr_screen.errors import TooLarge, UnreadableImage, UnsupportedFormat
 from cxr_screen.imaging import dicom_display
 from cxr_screen.imaging.dicom import read_header
@@ -91,6 +93,40 @@ def test_an_array_gives_the_files_film_and_is_left_as_it_was(dtype):
 def test_a_refusal_names_the_cause(source, error, cause):
     with pytest.raises(error, match=cause):
         read_film(source)
+
+
+@pytest.mark.parametrize("name", ["ExplicitVRLittleEndian", "JPEG2000Lossless", "VOI LUT", "PNG"])
+def test_shared_memory_is_read_and_let_go(name):
+    gc.disable()
+    try:
+        with mmap.mmap(-1, len(form(name))) as memory:  # closing fails while any view is left
+            memory.write(form(name))
+            film = read_film(memoryview(memory).toreadonly(), with_preview=True)
+    finally:
+        gc.enable()
+    assert np.array_equal(film.pixels, read_film(form(name)).pixels)
+
+
+@pytest.mark.parametrize(("asked", "given"), [(100, 1024), (1500, 1500), (3072, 1955)])
+def test_a_larger_preview_has_the_sources_detail(asked, given):
+    pixels = chest(1841)
+    preview = read_film(dicom(pixels, uid.HTJ2KLossless), True, asked).preview
+    assert max(preview.shape) == given
+    if given == len(pixels):
+        assert np.corrcoef(np.diff(preview[900] * 1.0), np.diff(pixels[900] * 1.0))[0, 1] > 0.9
+
+
+def test_display_gives_the_stored_values_of_black_and_white():
+    black, white = np.quantile(FILM, [0.002, 0.998])
+    for file, ends in (
+        (PLAIN, (black, white)),
+        (form("MONOCHROME1"), (4095 - black, 4095 - white)),
+        (form("rescale and window"), (4095 - black, 4095 - white)),
+        (FAULTY["padding value"](FILM), (black, white)),
+    ):
+        assert read_film(file).display == pytest.approx((*ends, False), abs=80)
+    assert read_film(form("RGB")).display.colour
+    assert read_film(form("PNG")).display is None
 
 
 def sequence(items, open_length, tag=b"\x08\x00\x40\x11"):

@@ -110,3 +110,14 @@ def display_values(
     inverse = elements.term("PhotometricInterpretation").replace(" ", "") == "MONOCHROME1"
     inverse = inverse or elements.term("PresentationLUTShape") == "INVERSE"
     return -values if inverse else values, tuple(notes)
+
+
+def black_and_white(stored: Pixels, shown: Pixels) -> tuple[float, float]:
+    """The stored values at the ends of the shown range, but for its few most extreme pixels."""
+    stored, shown = stored[::8, ::8].ravel(), shown[::8, ::8].ravel()
+    spare = len(shown) // 500
+    darkest, brightest = np.sort(shown)[[spare, -spare - 1]]
+    dark, bright = stored[shown <= darkest], stored[shown >= brightest]
+    if dark[0] > bright[0]:
+        return float(dark.min()), float(bright.max())
+    return float(dark.max()), float(bright.min())

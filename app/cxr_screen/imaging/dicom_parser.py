@@ -32,8 +32,8 @@ _OPEN_LENGTH = 0xFFFFFFFF
 _LAYOUTS = {order: (Struct(order + "HHL"), Struct(order + "2sHL")) for order in "<>"}
 
 
-def is_dicom(data: bytes) -> bool:
-    return data[128:132] == b"DICM" or data.startswith((b"DICM", *_FIRST_GROUPS))
+def is_dicom(data: bytes | memoryview) -> bool:
+    return data[128:132] == b"DICM" or bytes(data[:4]).startswith((b"DICM", *_FIRST_GROUPS))
 
 
 class _Parser:
@@ -141,9 +141,9 @@ def _inflated(data: memoryview) -> memoryview:
     return whole
 
 
-def parse(data: bytes) -> Elements:
+def parse(data: bytes | memoryview) -> Elements:
     """The file's elements, with those of its file meta. A file that is cut off gives its start."""
-    body = memoryview(data)[next((at + 4 for at in (128, 0) if data.startswith(b"DICM", at)), 0) :]
+    body = memoryview(data)[next((at + 4 for at in (128, 0) if data[at : at + 4] == b"DICM"), 0) :]
     parser = _Parser(body)
     meta = parser.elements(len(body), group=2)
     body = body[parser.at :]

@@ -18,11 +18,12 @@ from cxr_screen.imaging.patches import Patch, resizable
 
 _FLOATS = {"FloatPixelData": "f4", "DoubleFloatPixelData": "f8"}
 _LAYOUTS = {1: (1, 1), 2: (1, 2), 3: (3, 1), 6: (3, 2)}  # a pixel's bytes: channels, and bytes each
+_ENCAPSULATED_RAW = "1.2.840.10008.1.2.1.98"
 _GE_BIG_ENDIAN_PIXELS = "1.2.840.113619.5.2"
-_READABLE = {
+READABLE_SYNTAXES = {
     *uid.UncompressedTransferSyntaxes,
     *(*uid.JPEGTransferSyntaxes, *uid.JPEGLSTransferSyntaxes, *uid.JPEG2000TransferSyntaxes),
-    *(uid.RLELossless, ""),
+    *(uid.RLELossless, _GE_BIG_ENDIAN_PIXELS, _ENCAPSULATED_RAW),
 }
 
 
@@ -42,7 +43,7 @@ def _frame_bytes(elements: Elements) -> bytes | memoryview:
 
 
 def _unreadable_encoding(elements: Elements) -> UnreadableImage | UnsupportedFormat:
-    if (syntax := elements.code("TransferSyntaxUID")) in _READABLE:
+    if (syntax := elements.code("TransferSyntaxUID")) in {*READABLE_SYNTAXES, ""}:
         return damaged("DICOM file's pixel data")
     known = f" ({uid.UID(syntax).name})" if syntax in uid.AllTransferSyntaxes else ""
     return UnsupportedFormat(f"The DICOM file's transfer syntax{known} is not supported.")
@@ -84,6 +85,11 @@ class Frame:
         elif min(self.rows, self.columns) <= 0:
             raise UnreadableImage("The DICOM file does not state its Rows and Columns.")
 
+    @property
+    def in_colour(self) -> bool:
+        stated = self._elements.term("PhotometricInterpretation")
+        return "MONO" not in stated if stated else self._elements.whole("SamplesPerPixel") > 1
+
     def _bytes_per_pixel(self) -> int:
         """Zero unless the data divides evenly among the pixels."""
         count, left = divmod(len(self.data), max(self.rows * self.columns, 1))
@@ -100,7 +106,7 @@ class Frame:
         if channels * size != fitting and fitting in _LAYOUTS:
             return _LAYOUTS[fitting]
         if not fitting and (
-            elements.fragments or elements.code("TransferSyntaxUID") not in _READABLE
+            elements.fragments or elements.code("TransferSyntaxUID") not in {*READABLE_SYNTAXES, ""}
         ):
             raise _unreadable_encoding(elements)
         if allocated not in (8, 16, 32, 64) or channels not in (1, 3):

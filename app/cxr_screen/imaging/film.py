@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from cxr_screen.imaging.framing import Pixels
 from cxr_screen.imaging.identity import Source
@@ -44,13 +44,30 @@ class Header:
     identity: dict[str, str] = field(default_factory=dict, repr=False)  # empty unless DICOM
 
 
+class Display(NamedTuple):
+    """The stored values, before any rescale, that are shown as black and as white."""
+
+    black: float
+    white: float
+    colour: bool  # the file is not monochrome, so no window applies to it
+
+    def swapped(self) -> "Display":
+        return self._replace(black=self.white, white=self.black)
+
+
+class Shown(NamedTuple):
+    patch: Patch
+    notes: tuple[Note, ...] = ()
+    display: Display | None = None
+
+
 class Picture(NamedTuple):
     """An opened file. `shown(side)` gives display values, no smaller than `side` if it can."""
 
     width: int
     height: int
     header: Header
-    shown: Callable[[int], tuple[Patch, tuple[Note, ...]]]
+    shown: Callable[[int], Shown]
     aspect: float = 1  # a pixel's height over its width
 
 
@@ -63,8 +80,5 @@ class Film:
     header: Header
     preview: Pixels | None = None  # the whole source in 8 bits, to draw on
     notes: tuple[Note, ...] = ()
-
-    def to_source(self, points: ArrayLike) -> NDArray[np.float64]:
-        mapped = np.asarray(points, float) @ self.placement[:2, :2].T + self.placement[:2, 2]
-        clipped: NDArray[np.float64] = mapped.clip(0, (self.width, self.height))
-        return clipped
+    display: Display | None = None  # None unless DICOM
+    pixel_aspect: float = 1  # a source pixel's height over its width

@@ -5,13 +5,14 @@ from contextlib import suppress
 from dataclasses import dataclass
 from hashlib import sha256
 
-from pydicom import DataElement, Dataset, config
+from pydicom import config
 from pydicom.charset import convert_encodings, decode_bytes, python_encoding
 from pydicom.datadict import dictionary_VR
 from pydicom.uid import SecondaryCaptureImageStorage
-from pydicom.valuerep import CUSTOMIZABLE_CHARSET_VR, TEXT_VR_DELIMS, validate_value
+from pydicom.valuerep import TEXT_VR_DELIMS, validate_value
 
 from cxr_screen.imaging.elements import Elements
+from cxr_screen.imaging.times import time_taken
 
 Kept = dict[str, "bytes | list[Kept]"]
 
@@ -57,6 +58,8 @@ class Source:
     accession_number: str
     accession_issuer: str
     study_date: str  # YYYYMMDD
+    taken: str  # YYYYMMDD, and HHMMSS if it is known
+    utc_offset: str  # of `taken`, such as +0100
     patient_name: str
     patient_id: str
     patient_id_issuer: str
@@ -138,6 +141,7 @@ def source_of(elements: Elements, content: bytes | memoryview) -> Source:
     def text(keyword: str, holder: Elements = elements) -> str:
         return _text(value, character_set) if (value := holder.raw(keyword)) else ""
 
+    taken, utc_offset = time_taken(elements)
     issuer = next(iter(elements.items("IssuerOfAccessionNumberSequence")), Elements())
     return Source(
         study_instance_uid=uid("StudyInstanceUID"),
@@ -149,6 +153,8 @@ def source_of(elements: Elements, content: bytes | memoryview) -> Source:
         accession_issuer=text("LocalNamespaceEntityID", issuer)
         or text("UniversalEntityID", issuer),
         study_date=_writable(elements, "StudyDate").decode(),
+        taken=taken,
+        utc_offset=utc_offset,
         patient_name=text("PatientName").rstrip("="),
         patient_id=text("PatientID"),
         patient_id_issuer=text("IssuerOfPatientID"),
@@ -163,38 +169,30 @@ def source_of(elements: Elements, content: bytes | memoryview) -> Source:
     )
 
 
-def _write(kept: Kept, target: Dataset, required: tuple[str, ...] = ()) -> Dataset:
-    for keyword in {*required, *kept}:
-        held = kept.get(keyword)
-        value = [_write(item, Dataset()) for item in held] if isinstance(held, list) else held
-        vr = dictionary_VR(keyword)
-        plain = vr not in CUSTOMIZABLE_CHARSET_VR
-        written = value.decode("latin-1") if plain and isinstance(value, bytes) else value
-        target.add(DataElement(keyword, vr, written, validation_mode=config.IGNORE))
-    return target
+def _filled(kept: Kept, required: tuple[str, ...], source: Source) -> Kept:
+    empty: Kept = {keyword: [] if keyword.endswith("Sequence") else b"" for keyword in required}
+    return empty | kept | {"StudyInstanceUID": source.study_instance_uid.encode()}
 
 
-def copy_identity(source: Source, target: Dataset) -> None:
-    """Files `target` under the source's patient and study. Call it last, before saving.
+def identity_of(source: Source) -> Kept:
+    """The elements that file a new object under the source's patient and study.
 
-    `target` takes the source's character set, so the rest of its text must be ASCII.
+    They include the source's character set, so the rest of the object's text must be ASCII.
     """
-    target.pop("SpecificCharacterSet", None)
+    identity = _filled(source.patient_and_study, _PATIENT_AND_STUDY, source)
     if source.character_set:
-        target.SpecificCharacterSet = list(source.character_set)
-    study: Kept = {"StudyInstanceUID": source.study_instance_uid.encode()}
-    _write(source.patient_and_study | study, target, _PATIENT_AND_STUDY)
+        identity["SpecificCharacterSet"] = "\\".join(source.character_set).encode()
+    return identity
 
 
-def referenced_requests(source: Source) -> list[Dataset]:
+def referenced_requests(source: Source) -> list[Kept]:
     """The items of a report's Referenced Request Sequence. Leave it out if there are none."""
     shared = {
         keyword: value
         for keyword, value in source.patient_and_study.items()
         if keyword in ("AccessionNumber", "IssuerOfAccessionNumberSequence")
     }
-    study: Kept = {"StudyInstanceUID": source.study_instance_uid.encode()}
     return [
-        _write(({} if "AccessionNumber" in kept else shared) | kept | study, Dataset(), _REQUEST)
+        _filled(kept if "AccessionNumber" in kept else shared | kept, _REQUEST, source)
         for kept in source.requests
     ]

@@ -15,7 +15,7 @@ from cxr_screen.errors import UnreadableImage, UnsupportedFormat
 from cxr_screen.imaging import codecs, streams
 from cxr_screen.imaging.blame import blaming, damaged
 from cxr_screen.imaging.colour import to_grey
-from cxr_screen.imaging.film import Header, Note, Picture
+from cxr_screen.imaging.film import Header, Picture, Shown
 from cxr_screen.imaging.framing import Pixels
 from cxr_screen.imaging.limits import check_pixels
 from cxr_screen.imaging.masks import Range, masked
@@ -45,9 +45,9 @@ _UPRIGHT = {
 def _picture(grey: Pixels, hidden: Pixels | None = None, padding: Range | None = None) -> Picture:
     patch = Patch(resizable(grey))
 
-    def shown(side: int) -> tuple[Patch, tuple[Note, ...]]:
+    def shown(side: int) -> Shown:
         film = masked(patch, side, hidden, padding)
-        return film.showing(film.patch.pixels), ()
+        return Shown(film.showing(film.patch.pixels))
 
     return Picture(grey.shape[1], grey.shape[0], Header(), shown)
 

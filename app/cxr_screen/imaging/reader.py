@@ -15,7 +15,7 @@ from cxr_screen.imaging.raster import open_array, open_raster
 PREVIEW_SIZE = 1024
 
 
-def _open(source: bytes | Dataset | Pixels) -> Picture:
+def _open(source: bytes | memoryview | Dataset | Pixels) -> Picture:
     if isinstance(source, np.ndarray):
         return open_array(source)
     if isinstance(source, Dataset):
@@ -23,7 +23,7 @@ def _open(source: bytes | Dataset | Pixels) -> Picture:
     if not source:
         raise UnreadableImage("The file is empty.")
     check_bytes(len(source))
-    return open_dicom(source) if is_dicom(source) else open_raster(source)
+    return open_dicom(source) if is_dicom(source) else open_raster(bytes(source))
 
 
 def _with_square_pixels(pixels: Pixels, aspect: float) -> Pixels:
@@ -33,10 +33,17 @@ def _with_square_pixels(pixels: Pixels, aspect: float) -> Pixels:
     return resize(pixels, round(width / min(aspect, 1)), round(height * max(aspect, 1)))
 
 
-def read_film(source: bytes | Dataset | Pixels, with_preview: bool = False) -> Film:
-    """Reads a file's bytes, a dataset or a 2-D array of grey values, and changes none of them."""
+def read_film(
+    source: bytes | memoryview | Dataset | Pixels,
+    with_preview: bool = False,
+    preview_size: int = PREVIEW_SIZE,
+) -> Film:
+    """Reads a file's bytes, a dataset or a 2-D array of grey values, and changes none of them.
+
+    A preview's longer side is `preview_size` if the source has that many pixels, and at least 1024.
+    """
     picture = _open(source)
-    patch, notes = picture.shown(DETAIL_SIZE)
+    patch, notes, display = picture.shown(DETAIL_SIZE)
     check_finite(patch.pixels)
     square, window = working_image(_with_square_pixels(patch.pixels, picture.aspect))
     down, across = np.multiply(patch.pixels.shape, patch.step)
@@ -47,16 +54,20 @@ def read_film(source: bytes | Dataset | Pixels, with_preview: bool = False) -> F
             [0, 0, 1],
         ]
     )
-    preview = _preview(picture) if with_preview else None
+    preview = _preview(picture, preview_size) if with_preview else None
     size = picture.width, picture.height
-    return Film(square, placement, *size, picture.header, preview, notes=notes)
+    return Film(square, placement, *size, picture.header, preview, notes, display, picture.aspect)
 
 
-def _preview(picture: Picture) -> Pixels:
+def _preview(picture: Picture, size: int) -> Pixels:
     """The whole source, black where it is not the film."""
-    scale = PREVIEW_SIZE / max(picture.width, picture.height)
+    longer = max(picture.width, picture.height)
+    size = max(min(size, longer), PREVIEW_SIZE)
+    scale = size / longer
     width, height = max(round(picture.width * scale), 1), max(round(picture.height * scale), 1)
-    patch, _ = picture.shown(max(min(width, height) * 3 // 4, 1))
+    # A larger preview is for zooming in, so it needs all of its pixels.
+    detail = 1 if size > PREVIEW_SIZE else 0.75
+    patch = picture.shown(max(int(min(width, height) * detail), 1)).patch
     rows, columns = patch.pixels.shape
     left, right = _reach(patch.left, columns, patch.step, scale, width)
     top, bottom = _reach(patch.top, rows, patch.step, scale, height)
