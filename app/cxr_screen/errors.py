@@ -3,7 +3,7 @@
 Error
 ├── StartupError
 ├── Refusal: the file or the request is at fault, so a retry gives the same
-│   ├── UnreadableImage, UnsupportedFormat, TooLarge, NotFrontalChest, NeedsDicom
+│   ├── UnreadableImage, UnsupportedFormat, TooLarge, NotFrontalChest, NeedsDicom, NoOutline
 │   └── InvalidRequest, Unauthorized, UploadTimeout, ClientLeft
 └── Fault: this software or its host is at fault, so a retry may pass
     └── InternalError, TimedOut, Overloaded, NoDestination, NotReady
@@ -107,6 +107,12 @@ class NeedsDicom(Refusal):
     """A DICOM result was asked of a file that has no patient or study for it to join."""
 
     status, code = 422, "needs_dicom"
+
+
+class NoOutline(Refusal):
+    """A DICOM Segmentation was asked for, but no organ could be outlined."""
+
+    status, code = 422, "no_outline"
 
 
 class ClientLeft(Refusal):

@@ -11,11 +11,6 @@ from cxr_screen.imaging.elements import Elements
 from cxr_screen.imaging.film import Header, Spacing, SpacingSource, View
 from cxr_screen.imaging.identity import source_of
 
-PATIENT_AND_STUDY = (
-    *("PatientName", "PatientID", "IssuerOfPatientID", "PatientBirthDate", "PatientSex"),
-    *("StudyInstanceUID", "StudyID", "StudyDate", "StudyTime", "StudyDescription"),
-    *("AccessionNumber", "ReferringPhysicianName"),
-)
 _RADIOGRAPHS = {"", "CR", "DX", "DR", "RG", "OT", "SC", "XC"}
 _SIDEWAYS = re.compile(r"\b(LL|RL|LAT|LATERAL|[LR][LAP]O|OBLIQUE)\b")
 _VIEWS: dict[str, View] = {
@@ -110,15 +105,6 @@ def is_for_processing(elements: Elements) -> bool:
 def header_of(elements: Elements, content: bytes | memoryview) -> Header:
     position = _coded_or_text(elements, "ViewPosition", "ViewCodeSequence")
     part = _coded_or_text(elements, "BodyPartExamined", "AnatomicRegionSequence")
-    source = source_of(elements, content)
-    identity = {keyword: elements.code(keyword) for keyword in PATIENT_AND_STUDY} | {
-        "PatientName": source.patient_name,
-        "PatientID": source.patient_id,
-        "StudyInstanceUID": source.study_instance_uid,
-        "SeriesInstanceUID": source.series_instance_uid,
-        "SOPInstanceUID": source.sop_instance_uid,
-        "SOPClassUID": source.sop_class_uid,
-    }
     return Header(
         view=_VIEWS.get(position),
         spacing=_spacing(elements),
@@ -131,6 +117,5 @@ def header_of(elements: Elements, content: bytes | memoryview) -> Header:
         ),
         for_processing=is_for_processing(elements),
         orientation=_orientation(elements),
-        source=source,
-        identity=identity,
+        source=source_of(elements, content),
     )

@@ -1,7 +1,7 @@
 """What decoding ends in."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -41,7 +41,6 @@ class Header:
     # The patient's directions to the picture's right and down: ("L", "F") as a chest is hung.
     orientation: tuple[str, str] | None = None
     source: Source | None = None  # None unless DICOM
-    identity: dict[str, str] = field(default_factory=dict, repr=False)  # empty unless DICOM
 
 
 class Display(NamedTuple):

@@ -25,7 +25,10 @@ FORMATS = {
     "overlay": Format("image/png", "overlay", draws_film=True),
     "sr": Format(DICOM, "structured_report"),
     "sc": Format(DICOM, "secondary_capture", draws_film=True),
+    "seg": Format(DICOM, "segmentation"),
+    "gsps": Format(DICOM, "presentation_state"),
     "fhir": Format("application/fhir+json", "fhir"),
+    "zip": Format("application/zip", "archive", draws_film=True),
 }
 
 if TYPE_CHECKING:

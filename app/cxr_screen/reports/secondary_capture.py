@@ -1,37 +1,49 @@
 """The overlay as a DICOM image, for viewers that do not draw a structured report's lines."""
 
-import cv2
-import highdicom as hd
-from pydicom import Dataset
+from functools import partial
+
+from pydicom.uid import SecondaryCaptureImageStorage
 
 from cxr_screen import NOTICE
 from cxr_screen.findings.assessment import Assessment
-from cxr_screen.reports import identifiers, overlay, wording
-from cxr_screen.reports.dicom_base import finish, new_instance, source_reference
-from cxr_screen.reports.options import ReportOptions
+from cxr_screen.imaging.identity import Source
+from cxr_screen.reports import overlay, wording
+from cxr_screen.reports.dicom_object import build, reference_to
+from cxr_screen.reports.encoding import Elements
+from cxr_screen.reports.options import Layer, ReportOptions
+from cxr_screen.reports.statements import Statement
 
-_SERIES_NUMBER = 9002
+_FIXED = {
+    "SOPClassUID": SecondaryCaptureImageStorage,
+    "Modality": "OT",
+    "SeriesNumber": 9002,
+    "ImageType": ["DERIVED", "SECONDARY", "OTHER"],
+    "ConversionType": "WSD",
+    "BodyPartExamined": "CHEST",
+    "PatientOrientation": None,  # the source may lie any way up
+    "DerivationDescription": NOTICE,
+    "SamplesPerPixel": 3,
+    "PhotometricInterpretation": "RGB",
+    "PlanarConfiguration": 0,
+    "BitsAllocated": 8,
+    "BitsStored": 8,
+    "HighBit": 7,
+    "PixelRepresentation": 0,
+}
+
+
+def _body(
+    layer: Layer, assessment: Assessment, source: Source, statements: list[Statement]
+) -> Elements:
+    pixels = overlay.draw_rgb(assessment, layer)
+    return _FIXED | {
+        "SourceImageSequence": [reference_to(source)],
+        "ImageComments": wording.conclusion(statements),
+        "Rows": pixels.shape[0],
+        "Columns": pixels.shape[1],
+        "PixelData": pixels.ravel().data,
+    }
 
 
 def write(assessment: Assessment, options: ReportOptions) -> bytes:
-    header, findings, layer = assessment.film.header, assessment.presentations(), options.layer
-    source, key = source_reference(header), identifiers.of_assessment(assessment, "sc", layer)
-    title = wording.procedure(shown.procedure for shown in findings).meaning
-    image = hd.sc.SCImage(
-        pixel_array=cv2.cvtColor(overlay.draw(assessment, layer), cv2.COLOR_BGR2RGB),
-        photometric_interpretation="RGB",
-        bits_allocated=8,
-        coordinate_system="PATIENT",
-        patient_orientation=("L", "F"),
-        study_instance_uid=source.StudyInstanceUID,
-        **new_instance(key, _SERIES_NUMBER, title, assessment.model_version),
-    )
-    reference = Dataset()
-    reference.ReferencedSOPClassUID = source.SOPClassUID
-    reference.ReferencedSOPInstanceUID = source.SOPInstanceUID
-    image.SourceImageSequence = [reference]
-    image.PatientOrientation = []  # highdicom insists on one, but the source may lie any way up
-    image.BodyPartExamined = "CHEST"
-    image.DerivationDescription = NOTICE
-    image.ImageComments = wording.conclusion(findings)
-    return finish(image, header)
+    return bytes(build(assessment, partial(_body, options.layer)))
