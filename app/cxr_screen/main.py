@@ -44,6 +44,8 @@ def create_app(
         description=f"Screens chest X-rays. **{NOTICE}**",
         redoc_url=None,
         lifespan=lifespan,
+        # Its spans and logs would carry paths and errors' texts to a host's OpenTelemetry agent.
+        telemetry={"tracing": False, "metrics": False, "logs": False},
         generate_unique_id_function=lambda route: route.name,
     )
     app.state.settings = settings

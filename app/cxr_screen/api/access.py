@@ -10,7 +10,7 @@ from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from cxr_screen.errors import Unauthorized
 from cxr_screen.settings import OPEN_ADDRESS, Settings
 
-_bearer = HTTPBearer(auto_error=False, description="One of CXR_API_KEYS, where that is set")
+bearer = HTTPBearer(auto_error=False, description="One of CXR_API_KEYS, where that is set")
 
 
 def _digest(key: str) -> bytes:
@@ -18,7 +18,7 @@ def _digest(key: str) -> bytes:
 
 
 async def require_key(
-    request: Request, sent: Annotated[HTTPAuthorizationCredentials | None, Depends(_bearer)]
+    request: Request, sent: Annotated[HTTPAuthorizationCredentials | None, Depends(bearer)]
 ) -> None:
     settings: Settings = request.app.state.settings
     # `serve` checks its address at start-up; this covers Ray Serve and any other ASGI server.

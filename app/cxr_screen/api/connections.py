@@ -1,4 +1,4 @@
-"""What only the HTTP server can do about a client that stalls: ASGI cannot end a connection."""
+"""What ASGI has no way to do: end a stalled connection, and take a body without copying it."""
 
 import asyncio
 import socket
@@ -23,6 +23,13 @@ class Connection(HttpToolsProtocol):
                 socket.IPPROTO_TCP, socket.TCP_NOTSENT_LOWAT, 4 * PIECE
             )
         self._await_request()
+
+    def on_body(self, body: bytes) -> None:
+        """A route's `request.state.sink` may take a piece at once, which saves two copies of it
+        and a turn of the event loop. A piece that it declines comes by ASGI, in order."""
+        sink = self.scope["state"].get("sink")
+        if not (sink and not self.cycle.body and sink(body)):
+            super().on_body(body)
 
     def on_response_complete(self) -> None:
         super().on_response_complete()

@@ -12,6 +12,7 @@ from python_multipart.multipart import parse_options_header
 
 from cxr_screen.errors import InvalidRequest, UnreadableImage
 from cxr_screen.imaging.limits import MAX_BYTES, MIB
+from cxr_screen.runtime.shared import Buffer
 
 if TYPE_CHECKING:
     from python_multipart.multipart import MultipartCallbacks
@@ -30,7 +31,7 @@ def _well_formed() -> Iterator[None]:
 @dataclass
 class Part:
     name: bytes | None = None  # of a form's field
-    data: bytearray = field(default_factory=bytearray)
+    data: Buffer = field(default_factory=Buffer)
     size: int = 0  # larger than `data` once past the limit
 
 
@@ -79,9 +80,9 @@ class Splitter:
     def _add_data(self, data: bytes, start: int, end: int) -> None:
         self.current.size += end - start
         if self.current.size <= MAX_BYTES:
-            self.current.data += memoryview(data)[start:end]
+            self.current.data.extend(memoryview(data)[start:end])
         else:
-            del self.current.data[MIB:]  # the header is still wanted, to name what was refused
+            self.current.data.truncate(MIB)  # the header is still wanted, to name what was refused
 
     def _end_part(self) -> None:
         if len(self.whole) >= _MOST_WAITING_PARTS:

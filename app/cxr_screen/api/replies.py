@@ -5,7 +5,7 @@ from contextlib import ExitStack
 
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from cxr_screen.api.pace import Pace
+from cxr_screen.service.pace import Pace
 from cxr_screen.settings import Settings
 
 PIECE = 1 << 16

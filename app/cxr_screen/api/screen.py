@@ -1,25 +1,23 @@
 """POST /screen, a route for each finding, and one for each format."""
 
 from contextlib import suppress
-from functools import partial
-from typing import Annotated, Any, TypeVar
+from functools import lru_cache, partial
+from typing import Annotated, Any
 
-from fastapi import APIRouter, Depends, Query, Request, Response
-from pydantic import BaseModel, Field, create_model
+from fastapi import Query, Request, Response
+from pydantic import Field, create_model
 from python_multipart.multipart import parse_options_header
 
 from cxr_screen import errors
 from cxr_screen.anatomy.overrides import Overrides
 from cxr_screen.api import problems
-from cxr_screen.api.access import require_key
+from cxr_screen.api.routes import film_router, part_of
 from cxr_screen.api.spec import BINARY, HIDDEN, ref
 from cxr_screen.api.uploads import admitted, service_of
 from cxr_screen.findings import FINDINGS, named
 from cxr_screen.library.jobs import Job
 from cxr_screen.reports.formats import DICOM, FORMATS, FormatName, Report
 from cxr_screen.reports.options import ReportOptions
-
-M = TypeVar("M", bound=BaseModel)
 
 _UPLOAD = {
     "requestBody": {
@@ -36,9 +34,8 @@ _CONTENT: dict[str, Any] = {
 _OR_OTHERS = f"`Accept`, or `?format=` with one of {', '.join(FORMATS)}, chooses the format."
 _ACCEPTED = {form.media_type: name for name, form in reversed(FORMATS.items())}
 
-router = APIRouter(
+router = film_router(
     tags=["screening"],
-    dependencies=[Depends(require_key)],
     responses=problems.documented(
         *(errors.UnreadableImage, errors.InvalidRequest, errors.Unauthorized, errors.UploadTimeout),
         *(errors.TooLarge, errors.UnsupportedFormat, errors.NotFrontalChest, errors.NeedsDicom),
@@ -72,11 +69,7 @@ Findings = create_model("Findings", __doc__="The result of each finding asked fo
 Screening = create_model("Screening", findings=(Findings, ...))
 
 
-def part_of(options: BaseModel, model: type[M]) -> M:
-    """The fields that `model` has, which were checked along with the rest of the query."""
-    return model.model_construct(**{name: getattr(options, name) for name in model.model_fields})
-
-
+@lru_cache(maxsize=16)
 def _negotiate(accept: str) -> FormatName:
     offers: list[tuple[float, FormatName]] = [(0, "json")]
     for offer in accept.lower().split(","):
@@ -94,9 +87,6 @@ def _format(request: Request, options: ChosenFormat) -> FormatName:
 async def _screen(
     request: Request, findings: tuple[str, ...], options: Options, form: str, bare: bool = False
 ) -> Response:
-    for name in set(request.query_params) - {"findings"}:
-        if len(set(request.query_params.getlist(name))) > 1:
-            raise errors.InvalidRequest(f"`{name}` is given twice, with different values.")
     service, report = service_of(request), Report(form, part_of(options, ReportOptions), bare)
     job = Job(report, findings, part_of(options, Overrides), report.needs_preview)
     with admitted(request) as upload:

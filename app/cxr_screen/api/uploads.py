@@ -1,6 +1,7 @@
 """Reads uploads as they stream in: into memory only, counting bytes, against a clock."""
 
 import asyncio
+import time
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import closing, contextmanager
 
@@ -9,13 +10,15 @@ from python_multipart.multipart import parse_options_header
 from starlette.types import Message
 
 from cxr_screen.api.multipart import Part, Splitter
-from cxr_screen.api.pace import Pace
 from cxr_screen.errors import ClientLeft, InvalidRequest, UploadTimeout
 from cxr_screen.imaging.limits import MIB, check_bytes
+from cxr_screen.runtime.shared import Buffer
 from cxr_screen.service.admission import Ticket
+from cxr_screen.service.pace import Pace
 from cxr_screen.service.service import Service
 
 _FORM_OVERHEAD = MIB // 16
+_SINK_SECONDS = 0.05  # then a piece must come by ASGI, where the pace is checked
 
 
 class Upload:
@@ -53,19 +56,41 @@ class Upload:
             self._pace.moved(len(chunk), self.ticket.held)
             yield chunk
 
-    async def _bounded_chunks(self, films: int) -> AsyncIterator[bytes]:
+    async def _pour(self, take: Callable[[bytes], None], films: int) -> None:
         """A declared size is only checked, since holding it would let an idle client take all."""
+        received, woken, faults = 0, time.monotonic(), list[Exception]()
 
         def check(size: int) -> None:
             check_bytes(-(-(size - _FORM_OVERHEAD * bool(self.boundary)) // films))
 
-        check(declared := int(self._request.headers.get("content-length", 0)))
-        self.ticket.expect(declared)
-        received = 0
-        async for chunk in self._chunks():
+        def add(chunk: bytes) -> None:
+            nonlocal received
             check(received := received + len(chunk))
             self.ticket.hold(received)
-            yield chunk
+            take(chunk)
+
+        def sink(chunk: bytes) -> bool:
+            if faults or time.monotonic() - woken > _SINK_SECONDS:
+                return False
+            try:
+                add(chunk)
+            except Exception as error:
+                faults.append(error)
+                return False
+            self._pace.moved(len(chunk), received)
+            return True
+
+        check(declared := int(self._request.headers.get("content-length", 0)))
+        self.ticket.expect(declared)
+        self._request.state.sink = sink
+        try:
+            async for chunk in self._chunks():
+                if faults:
+                    raise faults.pop()
+                add(chunk)
+                woken = time.monotonic()
+        finally:
+            self._request.state.sink = None
 
     async def parts(self) -> AsyncIterator[Part]:
         """A stream of films, each once it is whole. Each gets the full size and time."""
@@ -78,13 +103,12 @@ class Upload:
                     self._pace.restart()
         splitter.check_ended()
 
-    async def files(self, *names: str) -> list[bytearray]:
+    async def files(self, *names: str) -> list[Buffer]:
         """The fields of a multipart form. Where one is wanted, it may come with no name."""
         if not self.boundary:
             raise InvalidRequest(f"Send a multipart form with the fields {', '.join(names)}.")
         with Splitter(self.boundary) as splitter:
-            async for chunk in self._bounded_chunks(len(names)):
-                splitter.write(chunk)
+            await self._pour(splitter.write, len(names))
         splitter.check_ended()
         files = []
         for name in names:
@@ -98,13 +122,12 @@ class Upload:
             files.append(found[0].data)
         return files
 
-    async def film(self) -> bytearray:
+    async def film(self) -> Buffer:
         """The multipart field `file`, or else the raw body."""
         if self.boundary:
             return (await self.files("file"))[0]
-        body = bytearray()
-        async for chunk in self._bounded_chunks(1):
-            body += chunk
+        body = Buffer()
+        await self._pour(body.extend, 1)
         return body
 
     def reply(self, body: bytes, media_type: str) -> Response:

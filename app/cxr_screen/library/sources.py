@@ -11,12 +11,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from cxr_screen.errors import InvalidRequest, UnreadableImage
-from cxr_screen.imaging.limits import MAX_BYTES, check_bytes, check_pixels
+from cxr_screen.imaging.limits import MIB, check_bytes, check_pixels
+from cxr_screen.runtime.shared import Buffer
 
 if TYPE_CHECKING:
     from pydicom import Dataset
 
-Loaded: TypeAlias = "bytes | bytearray | memoryview | Dataset | NDArray[Any]"
+Loaded: TypeAlias = "bytes | bytearray | memoryview | Buffer | Dataset | NDArray[Any]"
 FilmSource: TypeAlias = "str | os.PathLike[str] | BinaryIO | Loaded"
 
 
@@ -29,22 +30,33 @@ def _reading() -> Iterator[None]:
         raise UnreadableImage(f"The file cannot be read: {cause}.") from error
 
 
+def _read(file: BinaryIO) -> Buffer:
+    content = Buffer()
+    while piece := file.read(MIB // 4):
+        check_bytes(len(content) + len(piece))
+        content.extend(piece)
+    return content
+
+
 def load(source: Any) -> Loaded:
     """What a worker can be sent. Nothing past the limits is read or copied."""
-    if isinstance(source, bytes | bytearray | memoryview):
+    if isinstance(source, Buffer):
         check_bytes(len(source))
         return source
+    if isinstance(source, bytes | bytearray | memoryview):
+        check_bytes(memoryview(source).nbytes)
+        return Buffer(memoryview(source).cast("B"))
     if isinstance(source, str | os.PathLike):
         with _reading(), Path(source).open("rb") as file:
-            check_bytes(size := os.fstat(file.fileno()).st_size)
-            return load(file.read(size or MAX_BYTES + 1))  # a pipe or a device has no size
+            check_bytes(os.fstat(file.fileno()).st_size)
+            return _read(file)
     if isinstance(source, np.ndarray):
-        check_pixels(*(1, 1, *source.shape[:2])[:-3:-1])
+        if source.ndim > 1:
+            check_pixels(source.shape[1], source.shape[0])
         return source
     if hasattr(source, "read") and not isinstance(source, TextIOBase):
         with _reading():
-            content = source.read(MAX_BYTES + 1)
-        return load(content)
+            return _read(source)
     from pydicom import Dataset
 
     if isinstance(source, Dataset):

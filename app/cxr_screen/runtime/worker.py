@@ -10,12 +10,14 @@ import signal
 import sys
 import warnings
 from contextlib import suppress
+from itertools import count
 from typing import Any, BinaryIO
 
 from cxr_screen.errors import Error
 from cxr_screen.logs import place_of
 
 _MIB = 1 << 20
+_FULL_COLLECTION_EVERY = 1000
 
 
 def _confine(memory_mib: int, *pipes: int) -> None:
@@ -59,10 +61,13 @@ def main() -> None:
     _confine(int(sys.argv[1]), 0, answers.fileno())
     outcome, state = _attempt(*pickle.load(sys.stdin.buffer))
     _send((outcome, None if outcome == "returned" else state), answers)
-    gc.freeze()  # collections then skip everything imported, and stay short
+    # Collecting between films, and only what each one made, frees its pixels at once and cheaply.
+    gc.freeze()
+    gc.disable()
     with suppress(EOFError):
-        while True:
+        for served in count(1):
             _serve(state, answers)
+            gc.collect(0 if served % _FULL_COLLECTION_EVERY else 2)
 
 
 if __name__ == "__main__":
