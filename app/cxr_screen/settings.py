@@ -74,6 +74,7 @@ class FromEnvironment(BaseSettings):
 class Settings(FromEnvironment):
     device: Device = "auto"
     models: Path = MODELS
+    site: Path | None = None
     workers: PositiveInt = Field(default_factory=loky.cpu_count)  # honours a container's quota
     worker_memory_mib: int = Field(2048, ge=512)
 

@@ -36,6 +36,7 @@ class FindingInfo(BaseModel):
 class Models(BaseModel):
     version: str
     model_version: str
+    site: str | None = Field(description="The CXR_SITE file in use, as NAME@DIGEST")
     device: Hardware
     files: dict[str, str] = Field(description="The SHA-256 of each model file")
     findings: list[FindingInfo]
@@ -63,6 +64,7 @@ async def models(request: Request) -> Models:
     return Models(
         version=__version__,
         model_version=screener.model_version,
+        site=screener.site.name,
         device=screener.device,
         files=screener.store.checksums,
         findings=[

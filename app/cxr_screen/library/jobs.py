@@ -14,6 +14,7 @@ from cxr_screen.findings.finding import Observation
 from cxr_screen.imaging.film import Film
 from cxr_screen.library.pipeline import Pipeline
 from cxr_screen.library.screening import Screening
+from cxr_screen.library.site import Site
 from cxr_screen.runtime.phantoms import phantoms
 from cxr_screen.runtime.store import ModelStore
 
@@ -59,15 +60,15 @@ def _readable(data: Any) -> Any:
 class Station:
     """A worker's state."""
 
-    def __init__(self, store: ModelStore, runs_graphs: bool) -> None:
-        self._store, self._runs_graphs = store, runs_graphs
+    def __init__(self, store: ModelStore, site: Site, runs_graphs: bool) -> None:
+        self._store, self._site, self._runs_graphs = store, site, runs_graphs
         # The caller's process never loads the decoders.
         self._read_film = import_module("cxr_screen.imaging.reader").read_film
         self.check()
 
     @cached_property
     def _pipeline(self) -> Pipeline:
-        return Pipeline(self._store)
+        return Pipeline(self._store, self._site)
 
     def check(self) -> None:
         self._read_film(phantoms(1, 128)[0, 0])

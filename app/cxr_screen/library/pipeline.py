@@ -10,9 +10,11 @@ from cxr_screen.anatomy.anatomy import Anatomy
 from cxr_screen.anatomy.overrides import Overrides
 from cxr_screen.findings import FINDINGS
 from cxr_screen.findings.finding import Evidence
+from cxr_screen.findings.results import Result
 from cxr_screen.imaging.film import Film
 from cxr_screen.library.screening import Screening
-from cxr_screen.runtime.graphs import TRUNK, Array, Pass, Plan
+from cxr_screen.library.site import Site
+from cxr_screen.runtime.graphs import TRUNK, Array, Outputs, Pass, Plan
 from cxr_screen.runtime.store import CALIBRATION, ModelStore
 
 PLAN: Plan = {TRUNK: examine.GRAPHS} | {name: finding.graphs for name, finding in FINDINGS.items()}
@@ -21,21 +23,28 @@ PLAN: Plan = {TRUNK: examine.GRAPHS} | {name: finding.graphs for name, finding i
 class Pipeline:
     """Thread-safe. Making one loads every graph, and runs each once."""
 
-    def __init__(self, store: ModelStore) -> None:
+    def __init__(self, store: ModelStore, site: Site | None = None) -> None:
         from cxr_screen.runtime.engine import Engine  # only a process that runs graphs loads it
 
-        self.store = store
+        self.store, self._site = store, site or Site()
         sections = json.loads(store.read(CALIBRATION))
         try:
             self._anatomy = examine.Calibration.model_validate(sections.get("anatomy", {}))
             self._calibrations = {
-                name: finding.calibration.model_validate(sections.get(name, {}))
+                name: finding.calibration.model_validate(
+                    self._site.calibrated(name, sections.get(name, {}))
+                )
                 for name, finding in FINDINGS.items()
             }
         except ValidationError as error:
             raise store.unfit(f"has a {CALIBRATION} that this release cannot use") from error
         self.engine = Engine(store, PLAN)
         self.engine.try_out()
+
+    def _result(self, name: str, anatomy: Anatomy, outputs: Outputs) -> Result:
+        evidence = Evidence(anatomy, outputs, self.store.version)
+        result: Result = FINDINGS[name].assess(evidence, self._calibrations[name])
+        return result.model_copy(update={"task": name, "site": self._site.name})
 
     def assess(self, film: Film, findings: tuple[str, ...], overrides: Overrides) -> Screening:
         def run(pixels: Array) -> Pass:
@@ -45,12 +54,7 @@ class Pipeline:
         outputs, version = {name: found.branch(name) for name in findings}, self.store.version
 
         def screening(anatomy: Anatomy, unaided: Screening | None = None) -> Screening:
-            results = {
-                name: FINDINGS[name].assess(
-                    Evidence(anatomy, outputs[name], version), self._calibrations[name]
-                )
-                for name in findings
-            }
+            results = {name: self._result(name, anatomy, outputs[name]) for name in findings}
             return Screening(anatomy, results, outputs, version, unaided)
 
         if overrides.heart or overrides.thorax:

@@ -14,6 +14,7 @@ from cxr_screen.library.jobs import Done, Job, Station, unchanged
 from cxr_screen.library.ordering import in_order
 from cxr_screen.library.pipeline import Pipeline
 from cxr_screen.library.screening import Screening, checked
+from cxr_screen.library.site import Site
 from cxr_screen.library.sources import FilmSource, load
 from cxr_screen.logs import log, our_fault
 from cxr_screen.runtime.batching import BATCH_SIZES
@@ -27,13 +28,13 @@ T = TypeVar("T")
 Names = str | Iterable[str] | None
 
 
-def _on_cuda(store: ModelStore, device: Device) -> tuple[Pipeline | None, str]:
+def _on_cuda(store: ModelStore, site: Site, device: Device) -> tuple[Pipeline | None, str]:
     """A pipeline on the GPU or none, and why."""
     if device == "cpu":
         return None, "as set"
     try:
         check_driver()
-        pipeline = Pipeline(store)
+        pipeline = Pipeline(store, site)
         pipeline.engine.move_to_cuda()
     except StartupError as error:
         if device == "cuda":
@@ -50,7 +51,8 @@ class Screener:
     """Screens films in worker processes. It is thread-safe; close it, or use it in a `with`.
 
     `device` is `auto`, `cpu` or `cuda`; `workers` is how many cores to use; `models` is another
-    models folder. Each defaults to its `CXR_` variable. `settings` stands in for all three.
+    models folder; `site` is a file of a site's thresholds. Each defaults to its `CXR_` variable.
+    `settings` stands in for all four.
     """
 
     def __init__(
@@ -59,16 +61,18 @@ class Screener:
         *,
         workers: int | None = None,
         models: str | os.PathLike[str] | None = None,
+        site: str | os.PathLike[str] | None = None,
         settings: Settings | None = None,
     ) -> None:
-        given = {"device": device, "workers": workers, "models": models}
+        given = {"device": device, "workers": workers, "models": models, "site": site}
         settings = settings or Settings.load(**{k: v for k, v in given.items() if v is not None})
         self.store = ModelStore(settings.models)
-        self.gpu, self.device_reason = _on_cuda(self.store, settings.device)
+        self.site = Site.load(settings.site, self.store.version)
+        self.gpu, self.device_reason = _on_cuda(self.store, self.site, settings.device)
         # The spare threads fill a GPU's batches, or keep cores busy while films change hands.
         self.threads = settings.workers + (max(BATCH_SIZES) if self.gpu else settings.workers)
         self._pool = WorkerPool(
-            partial(Station, self.store, not self.gpu),
+            partial(Station, self.store, self.site, not self.gpu),
             settings.workers,
             settings.decode_timeout,
             settings.worker_memory_mib,

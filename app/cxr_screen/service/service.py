@@ -15,6 +15,7 @@ from cxr_screen.library.screener import Screener
 from cxr_screen.library.sources import Loaded
 from cxr_screen.runtime.pool import Cancelled, never
 from cxr_screen.service.admission import Admission
+from cxr_screen.service.baseline import publish_baseline
 from cxr_screen.service.health import Health
 from cxr_screen.service.metrics import Metrics
 from cxr_screen.settings import Settings
@@ -29,6 +30,7 @@ class Service:
         self._threads = ThreadPoolExecutor(screener.threads, "screen")
         self.health = Health(screener.check)
         metrics.describe(screener.model_version, screener.device)
+        publish_baseline(screener.site, metrics)
         metrics.in_flight.set_function(lambda: self.admission.requests)
         metrics.buffered_bytes.set_function(lambda: self.admission.bytes)
 
