@@ -9,8 +9,16 @@ S = TypeVar("S")
 T = TypeVar("T")
 
 
-def in_order(work: Callable[[S], T], items: Iterable[S], threads: int) -> Generator[T]:
-    """Like `Executor.map`, but takes items only as they are needed, so there may be any number."""
+def in_order(
+    work: Callable[[S], T],
+    items: Iterable[S],
+    threads: int,
+    abandon: Callable[[], None] = lambda: None,
+) -> Generator[T]:
+    """Like `Executor.map`, but takes items only as they are needed, so there may be any number.
+
+    If it ends early, it calls `abandon` before it waits for the work in progress.
+    """
     pool, pending = ThreadPoolExecutor(threads), deque[Future[T]]()
     try:
         for item in items:
@@ -19,5 +27,8 @@ def in_order(work: Callable[[S], T], items: Iterable[S], threads: int) -> Genera
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
+    except BaseException:
+        abandon()
+        raise
     finally:
         pool.shutdown(cancel_futures=True)
