@@ -54,7 +54,7 @@ class Done(NamedTuple, Generic[T]):
 
 def _readable(data: Any) -> Any:
     """Only the reader of whole DICOM files takes a view."""
-    return bytes(data) if isinstance(data, memoryview) and data[128:132] != b"DICM" else data
+    return bytes(data) if isinstance(data, memoryview) and bytes(data[128:132]) != b"DICM" else data
 
 
 class Station:
