@@ -52,11 +52,6 @@ class Done(NamedTuple, Generic[T]):
     tallies: list[Tally]
 
 
-def _readable(data: Any) -> Any:
-    """Only the reader of whole DICOM files takes a view."""
-    return bytes(data) if isinstance(data, memoryview) and bytes(data[128:132]) != b"DICM" else data
-
-
 class Station:
     """A worker's state."""
 
@@ -76,11 +71,11 @@ class Station:
             self._pipeline.engine.try_out()
 
     def apply(self, function: Callable[..., T], *arguments: object) -> T:
-        return function(*map(_readable, arguments))
+        return function(*arguments)
 
     def decode(self, source: Any, with_preview: bool) -> tuple[Film, Seconds]:
         with (seconds := Seconds()).of("decode"):
-            return self._read_film(_readable(source), with_preview), seconds
+            return self._read_film(source, with_preview), seconds
 
     def finish(self, job: Job[T], screening: Screening, seconds: Seconds) -> Done[T]:
         with seconds.of("report"):
