@@ -12,6 +12,7 @@ import pytest
 
 from benchmarks.films import dicom, picture
 from cxr_screen import NOTICE
+from cxr_screen.api.screen import ChosenBoth
 from cxr_screen.findings import FINDINGS
 from cxr_screen.main import create_app
 from cxr_screen.reports.formats import FORMATS
@@ -215,6 +216,16 @@ def test_status_routes(client, plain):
     )
     models = client.get("/models").json()
     assert (models["device"], models["model_version"]) == ("cpu", plain["model_version"])
+
+
+def test_the_docs_show_a_real_reply_and_every_option(plain):
+    page = (ROOT / "docs/api.md").read_text()
+    example = json.loads(page.split("```json")[1].split("```")[0])
+    assert FINDINGS["cardiomegaly"].result(**example).model_dump(mode="json") == example
+    assert example.keys() == plain.keys()
+    assert [name for name in (*ChosenBoth.model_fields, *FORMATS) if f"`{name}`" not in page] == []
+    operations = (ROOT / "docs/operations.md").read_text()
+    assert [name for name in Settings.model_fields if f"CXR_{name.upper()}" not in operations] == []
 
 
 def test_the_published_spec_is_current():

@@ -31,6 +31,14 @@ OPEN_ADDRESS = (
 Device = Literal["auto", "cpu", "cuda"]
 
 
+def is_loopback(host: str) -> bool:
+    try:
+        address = ip_address(host)
+    except ValueError:
+        return host == "localhost"
+    return (getattr(address, "ipv4_mapped", None) or address).is_loopback
+
+
 def _split(value: object) -> object:
     if isinstance(value, str):
         return [item.strip() for item in value.split(",") if item.strip()]
@@ -91,13 +99,7 @@ class Settings(FromEnvironment):
     shutdown_timeout: PositiveInt = 25  # under the 30 s that Kubernetes allows
 
     def may_listen_on(self, host: str) -> bool:
-        if self.api_keys or self.proxy_authenticates or host == "localhost":
-            return True
-        try:
-            address = ip_address(host)
-        except ValueError:
-            return False
-        return (getattr(address, "ipv4_mapped", None) or address).is_loopback
+        return bool(self.api_keys) or self.proxy_authenticates or is_loopback(host)
 
     @property
     def bearer_header(self) -> dict[str, str]:
