@@ -20,6 +20,7 @@ _STEPS = 100
 _HARMLESS, _MUCH = 0.01, 0.1
 _FLAT = 0.1  # of the mean slope
 _PROBE = 1 / 32  # of the chest's range: wider than the steps of a sound 8-bit table
+_RAW_LEAN = 0.45  # logarithmic films lean less than this, and linear ones more
 _MOST_WINDING = 1.5  # a table that only rises, or only falls, scores 1
 
 _FOR_PROCESSING = Note(
@@ -78,7 +79,7 @@ def _lean(levels: Pixels) -> float:
 def _attenuation(values: Pixels, levels: Pixels, elements: Elements, top: float) -> Pixels | None:
     """The logarithm of values that are linear in exposure; None if they are not."""
     relationship, lean = elements.term("PixelIntensityRelationship"), _lean(levels)
-    if relationship != "LIN" and (relationship or abs(lean) < 0.4):
+    if relationship != "LIN" and (relationship or abs(lean) < _RAW_LEAN):
         return None
     if (elements.number("PixelIntensityRelationshipSign") or lean) < 0:
         values, levels = top - values, top - levels[::-1]
