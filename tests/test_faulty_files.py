@@ -7,6 +7,7 @@ from pydicom import uid
 
 from benchmarks.films import chest, dicom, eight_bit, picture
 from cxr_screen.anatomy.frame import Frame
+from cxr_screen.imaging.framing import DARKEST
 from cxr_screen.imaging.reader import read_film
 from tests.faulty import FAULTY, FOR_PROCESSING, LEFT, SET_ASIDE, SURROUNDED, TOP, written
 from tests.forms import FILM
@@ -84,7 +85,7 @@ def test_hidden_corners_are_as_dark_as_the_film_gets(shape, by, negative, syntax
     shown, right = in_source(film), in_source(read_film(np.where(outside, 600, FILM)))
     assert np.corrcoef(shown.ravel(), right.ravel())[0, 1] > 0.95
     assert np.quantile(shown, 0.98) == pytest.approx(np.quantile(right, 0.98), abs=0.03)
-    assert shown[:5, :5].max() < 0.001
+    assert shown[:5, :5] == pytest.approx(DARKEST, abs=0.001)
 
 
 def test_a_circle_is_round_on_oblong_pixels():
