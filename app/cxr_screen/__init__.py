@@ -32,6 +32,7 @@ NOTICE = "Research software, not a cleared medical device. Not for diagnosis."
 
 __all__ = [
     "NOTICE",
+    "Comparison",
     "Error",
     "Fault",
     "InternalError",
@@ -48,16 +49,20 @@ __all__ = [
     "UnreadableImage",
     "UnsupportedFormat",
     "__version__",
+    "compare",
     "screen",
 ]
 
 if TYPE_CHECKING:
     from cxr_screen.findings.results import Result
-    from cxr_screen.library.screener import Screener, screen
+    from cxr_screen.library.comparison import Comparison
+    from cxr_screen.library.screener import Screener, compare, screen
     from cxr_screen.library.screening import Screening
 else:
     # Loaded on first use, so that `cxr-screen --help` does not wait for NumPy and OpenCV.
     _HOMES = {
+        "Comparison": "library.comparison",
+        "compare": "library.screener",
         "Result": "findings.results",
         "Screener": "library.screener",
         "screen": "library.screener",

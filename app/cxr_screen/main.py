@@ -11,7 +11,7 @@ from fastapi.staticfiles import StaticFiles
 from fastapi_offline import FastAPIOffline
 
 from cxr_screen import NAME, NOTICE, __version__
-from cxr_screen.api import dicomweb, problems, screen, spec, status
+from cxr_screen.api import compare, dicomweb, problems, screen, spec, status
 from cxr_screen.api.observing import Observing
 from cxr_screen.api.replies import PacedReplies
 from cxr_screen.exchange.hosting import hosted
@@ -50,7 +50,7 @@ def create_app(
     )
     app.state.settings = settings
     film_routes: dict[str, tuple[str, ...]] = {}
-    for module in (screen, dicomweb, status):
+    for module in (screen, compare, dicomweb, status):
         app.include_router(module.router)
         posts = (route.path for route in module.router.routes if "POST" in route.methods)
         film_routes |= dict.fromkeys(posts, getattr(module, "OUTCOMES", ()))

@@ -70,7 +70,7 @@ Screening = create_model("Screening", findings=(Findings, ...))
 
 
 @lru_cache(maxsize=16)
-def _negotiate(accept: str) -> FormatName:
+def negotiate(accept: str) -> FormatName:
     offers: list[tuple[float, FormatName]] = [(0, "json")]
     for offer in accept.lower().split(","):
         media_type, options = parse_options_header(offer)
@@ -81,14 +81,15 @@ def _negotiate(accept: str) -> FormatName:
 
 
 def _format(request: Request, options: ChosenFormat) -> FormatName:
-    return options.format or _negotiate(request.headers.get("accept", ""))
+    return options.format or negotiate(request.headers.get("accept", ""))
 
 
 async def _screen(
     request: Request, findings: tuple[str, ...], options: Options, form: str, bare: bool = False
 ) -> Response:
     service, report = service_of(request), Report(form, part_of(options, ReportOptions), bare)
-    job = Job(report, findings, part_of(options, Overrides), report.needs_preview)
+    overrides = part_of(options, Overrides)
+    job = Job(report, findings, overrides, report.needs_preview, report.preview_size)
     with admitted(request) as upload:
         with service.timed("upload"):
             film = await upload.film()

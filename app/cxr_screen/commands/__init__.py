@@ -7,6 +7,7 @@ Only the command that was typed is imported.
 COMMANDS = {
     "serve": "run the HTTP service",
     "screen": "screen files and folders",
+    "compare": "give the change in the CTR between two films of one patient",
     "forward": "pass an Orthanc gateway's films to the service, with retries",
     "doctor": "report the device, node placement, agreement and timings",
 }

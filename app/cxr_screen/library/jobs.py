@@ -15,6 +15,7 @@ from cxr_screen.imaging.film import Film
 from cxr_screen.library.pipeline import Pipeline
 from cxr_screen.library.screening import Screening
 from cxr_screen.library.site import Site
+from cxr_screen.reports.options import ReportOptions
 from cxr_screen.runtime.phantoms import phantoms
 from cxr_screen.runtime.store import ModelStore
 
@@ -28,6 +29,7 @@ class Job(Generic[T]):
     findings: tuple[str, ...] = tuple(FINDINGS)
     overrides: Overrides = field(default_factory=Overrides)
     with_preview: bool = False
+    preview_size: int = ReportOptions().preview_size
 
 
 class Tally(NamedTuple):
@@ -73,9 +75,9 @@ class Station:
     def apply(self, function: Callable[..., T], *arguments: object) -> T:
         return function(*arguments)
 
-    def decode(self, source: Any, with_preview: bool) -> tuple[Film, Seconds]:
+    def decode(self, source: Any, with_preview: bool, preview_size: int) -> tuple[Film, Seconds]:
         with (seconds := Seconds()).of("decode"):
-            return self._read_film(source, with_preview), seconds
+            return self._read_film(source, with_preview, preview_size), seconds
 
     def finish(self, job: Job[T], screening: Screening, seconds: Seconds) -> Done[T]:
         with seconds.of("report"):
@@ -87,7 +89,7 @@ class Station:
         return Done(value, seconds, tallies)
 
     def run(self, source: Any, job: Job[T]) -> Done[T]:
-        film, seconds = self.decode(source, job.with_preview)
+        film, seconds = self.decode(source, job.with_preview, job.preview_size)
         with seconds.of("inference"):
             screening = self._pipeline.assess(film, job.findings, job.overrides)
         return self.finish(job, screening, seconds)

@@ -10,6 +10,8 @@ from typing import Any, Literal, Self, TypeVar, overload
 from cxr_screen.anatomy.overrides import Overrides
 from cxr_screen.errors import Error, InvalidRequest, StartupError
 from cxr_screen.findings import named
+from cxr_screen.library import pairs
+from cxr_screen.library.comparison import Comparison
 from cxr_screen.library.jobs import Done, Job, Station, unchanged
 from cxr_screen.library.ordering import in_order
 from cxr_screen.library.pipeline import Pipeline
@@ -67,6 +69,7 @@ class Screener:
         given = {"device": device, "workers": workers, "models": models, "site": site}
         settings = settings or Settings.load(**{k: v for k, v in given.items() if v is not None})
         self.store = ModelStore(settings.models)
+        self.repeat_reach = pairs.reaches_of(self.store)
         self.site = Site.load(settings.site, self.store.version)
         self.gpu, self.device_reason = _on_cuda(self.store, self.site, settings.device)
         # The spare threads fill a GPU's batches, or keep cores busy while films change hands.
@@ -150,12 +153,23 @@ class Screener:
 
         return in_order(attempt, sources, self.threads)
 
+    def compare(
+        self, prior: FilmSource, film: FilmSource, *, preview: bool = True, **overrides: Any
+    ) -> Comparison:
+        """The change in the CTR from `prior` to `film`, two films of one patient.
+
+        `view`, `age` and `spacing` override both films. With `prior_` or `file_` in front, they,
+        `heart` and `thorax` override one. Raises a `Refusal` that names a film that was refused.
+        """
+        jobs = pairs.jobs_for(checked(pairs.PairOverrides, overrides), preview)
+        return Comparison.of(*pairs.screen_both(self.run, (prior, film), jobs), self.repeat_reach)
+
     def run(self, source: FilmSource, job: Job[T], cancelled: Cancelled = never) -> Done[T]:
         """For doors: screens a film and writes its report, in a worker, with the stages' times."""
         call = partial(self._pool.call, cancelled=cancelled)
         if not self.gpu:
             return call(Station.run, load(source), job)
-        film, seconds = call(Station.decode, load(source), job.with_preview)
+        film, seconds = call(Station.decode, load(source), job.with_preview, job.preview_size)
         with seconds.of("inference"), our_fault():
             screening = self.gpu.assess(film, job.findings, job.overrides)
         return call(Station.finish, job, screening, seconds)
@@ -191,15 +205,25 @@ _making = threading.Lock()
 
 
 @cache
-def _shared(_process: int) -> Screener:
+def _made_for(_process: int) -> Screener:
     """One for each process, since a forked child must not talk to its parent's workers."""
     return Screener()
+
+
+def _shared() -> Screener:
+    with _making:
+        return _made_for(os.getpid())
 
 
 def screen(
     source: FilmSource, findings: Names = None, *, preview: bool = True, **overrides: Any
 ) -> Screening:
     """`Screener.screen`, on a screener that starts at the first call and lasts until exit."""
-    with _making:
-        screener = _shared(os.getpid())
-    return screener.screen(source, findings, preview=preview, **overrides)
+    return _shared().screen(source, findings, preview=preview, **overrides)
+
+
+def compare(
+    prior: FilmSource, film: FilmSource, *, preview: bool = True, **overrides: Any
+) -> Comparison:
+    """`Screener.compare`, on the screener that `screen` uses."""
+    return _shared().compare(prior, film, preview=preview, **overrides)
