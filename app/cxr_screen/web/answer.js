@@ -1,61 +1,99 @@
-// The result in words and figures. Never "normal": nothing else was looked for.
-import { byId, html, svg } from "./dom.js";
+// The selected film's result: every finding, what the reader may set, and the downloads.
+import { byId, html, put, save, show } from "./dom.js";
+import { showMeasurement } from "./measurement.js";
+import { catalogue, request } from "./service.js";
+import { answersOf, identityOf, marked, percent, subjectOf, warningItems } from "./wording.js";
 
-const BANDS = [["small", "#3b6f8f"], ["usual", "#56b4e9"], ["mild", "#f0e442"], ["moderate", "#e69f00"], ["severe", "#d55e00"]];
-const GRA = { normal: "no cardiomegaly", mild_moderate: "mild or moderate", severe: "severe" };
-const percent = (probability) => `${Math.round(probability * 100)}%`;
-const length = ([[x1, y1], [x2, y2]]) => Math.hypot(x2 - x1, y2 - y1);
+const DICOM = "application/dicom";
+const FORMAT_NAMES = {
+  overlay: "Overlay",
+  sr: "DICOM report",
+  sc: "DICOM image",
+  seg: "DICOM segmentation",
+  gsps: "DICOM lines",
+};
+const MODEL_NAMES = { gra: "Gray-relational", cnn: "CNN", mi_cnn: "16-input CNN", encoder: "Outline encoder" };
+const MODEL_CLASSES = { normal: "not enlarged", mild_moderate: "mild or moderate" };
+const VIEW_SOURCES = { request: "as you set it", header: "from the header", image: "judged from the picture" };
+const form = byId("overrides");
+let film;
+let shownVersion;
 
-export function headline(result) {
-  const clear = result.ctr ? "No cardiomegaly" : "No COVID-like pattern";
-  const names = { normal: clear, cardiomegaly: "Cardiomegaly", covid_like: "COVID-like pattern", indeterminate: "Indeterminate" };
-  const notes = [result.level, result.borderline && "borderline"].filter(Boolean).join(", ");
-  return names[result.class] + (notes && ` (${notes})`);
+function card({ finding, result, undecided, standing, words }) {
+  const chance = `Probability of ${subjectOf(finding)}: ${percent(result.probability)}`;
+  const limit = `flagged from ${percent(result.threshold)}`;
+  const note = undecided ? html("p", {}, result.reason) : html("p", { class: "hint" }, `${chance}, ${limit}`);
+  return html("div", { class: "finding" }, html("h3", {}, marked(standing, words)), note);
 }
 
-function bandChart(limits, value, interval) {
-  const edges = [limits[0] - 0.07, ...limits, limits[3] + 0.1];
-  const x = (ratio) => 4 + 312 * Math.min(Math.max((ratio - edges[0]) / (edges[5] - edges[0]), 0), 1);
-  return [
-    ...BANDS.flatMap(([name, fill], index) => [
-      svg("rect", { x: x(edges[index]), y: 18, width: x(edges[index + 1]) - x(edges[index]) - 1, height: 10, fill }),
-      svg("text", { x: x((edges[index] + edges[index + 1]) / 2), y: 54 }, name),
-    ]),
-    ...limits.map((limit) => svg("text", { x: x(limit), y: 41 }, limit.toFixed(2))),
-    svg("path", { d: interval ? `M${x(interval[0])} 4v8m0-4H${x(interval[1])}m0-4v8` : "", stroke: "#fff", fill: "none" }),
-    svg("path", { d: `M${x(value)} 2v28`, stroke: "#fff", "stroke-width": 2.5 }),
-  ];
+function modelAnswers({ finding, result }) {
+  const rows = Object.entries(result.models ?? {}).flatMap(([name, answer]) => {
+    const said = answer?.class ? (MODEL_CLASSES[answer.class] ?? answer.class) : answer && percent(answer.probability);
+    return said ? [html("dt", {}, MODEL_NAMES[name] ?? name), html("dd", {}, said)] : [];
+  });
+  return rows.length ? [html("h3", {}, `Probability or class of ${subjectOf(finding)}`), html("dl", {}, ...rows)] : [];
 }
 
-export function showMeasurement({ ctr }, lines, corrected) {
-  const value = corrected ? length(lines.heart) / Math.max(length(lines.thorax), 1) : ctr.value;
-  const [low, high] = ctr.interval.map((limit) => limit.toFixed(3));
-  byId("ctr").value = value.toFixed(3);
-  byId("ctr-note").textContent = corrected
-    ? `from your lines. The class above rests on the model's ${ctr.value.toFixed(3)}.`
-    : `90% interval ${low} to ${high}`;
-  byId("bands").toggleAttribute("hidden", !ctr.band_limits);
-  if (ctr.band_limits) byId("bands").replaceChildren(...bandChart(ctr.band_limits, value, !corrected && ctr.interval));
-  const width = (name) => {
-    const { start, end, mm } = ctr[name];
-    const drawn = length(lines[name]);
-    return mm ? `${Math.round((mm * drawn) / length([start, end]))} mm` : `${Math.round(drawn)} pixels`;
-  };
-  byId("widths").textContent = `Heart ${width("heart")}, thorax ${width("thorax")}`;
-  byId("reset").hidden = !corrected;
+// The film is held here, so that a late error lands on it and not on the one then selected.
+async function download(film, format, type) {
+  const query = { ...film.query, format, layer: byId("show-regions").value ? "regions" : "none" };
+  const ending = type === DICOM ? "dcm" : type.split(/[/+]/).pop();
+  const name = [film.file.name, format !== ending && format, ending].filter(Boolean).join(".");
+  film.update({ downloadError: "" });
+  try {
+    save(await request("screen", { query, body: film.file, type }), name);
+  } catch (error) {
+    film.update({ downloadError: `Nothing was downloaded. ${error.message}` });
+  }
 }
 
-export function showAnswer(result) {
-  const { view, models } = result;
-  const seen = view ? ` ${view.value} view, from the ${view.source}.` : "";
-  byId("summary").textContent = `Probability ${percent(result.probability)}.${seen} Nothing else was looked for.`;
-  byId("warnings").replaceChildren(...result.warnings.map(({ message }) => html("li", {}, message)));
-  const answers = [
-    ["Gray-relational", models.gra && GRA[models.gra.class]],
-    ["CNN", models.cnn && percent(models.cnn.probability)],
-    ["16-input CNN", percent(models.mi_cnn.probability)],
-  ];
-  byId("models").replaceChildren(
-    ...answers.filter(([, answer]) => answer).flatMap(([name, answer]) => [html("dt", {}, name), html("dd", {}, answer)]),
-  );
+function showDownloads() {
+  const formats = Object.entries(catalogue.formats);
+  if (!byId("downloads").children.length) {
+    for (const [format, type] of formats) {
+      const button = html("button", { type: "button" }, FORMAT_NAMES[format] ?? format.toUpperCase());
+      button.onclick = () => download(film, format, type);
+      byId("downloads").append(button);
+    }
+  }
+  formats.forEach(([, type], index) => {
+    const button = byId("downloads").children[index];
+    button.disabled = type === DICOM && !film.source;
+    button.title = button.disabled ? byId("needs-dicom").textContent.trim() : "";
+  });
+  show("needs-dicom", !film.source);
+  put("download-error", film.downloadError);
 }
+
+export function showAnswer(selected) {
+  if (selected === film && film.version === shownVersion) return;
+  if (selected !== film) for (const field of form.elements) field.value = selected.overrides[field.name] ?? "";
+  [film, shownVersion] = [selected, selected.version];
+  const answers = film.state === "failed" ? [] : answersOf(film);
+  const reasons = answers.map(({ result }) => result.reason);
+  const warnings = answers.flatMap(({ result }) => result.warnings);
+  const view = film.state === "done" && film.sizing?.view;
+  const scope = "Probabilities are at even prior odds. Nothing else was looked for.";
+
+  put("name", film.file.name);
+  put("identity", identityOf(film));
+  put("error", film.error && `Not analysed. ${film.error}`);
+  put("progress", film.pending && (film.results ? "Updating the result…" : "Screening…"));
+  show("retry", film.state === "failed");
+  show("cancel", film.pending && !film.results);
+  byId("findings").ariaBusy = film.pending;
+  put("findings", ...answers.map(card), answers.length && html("p", { class: "hint" }, scope));
+  put("warnings", ...warningItems(warnings.filter(({ message }) => !reasons.includes(message))));
+  put("view-note", view && `Read as ${view.value}, ${VIEW_SOURCES[view.source]}.`);
+  put("models", ...answers.filter(({ undecided }) => !undecided).flatMap(modelAnswers));
+  show("saving", answers.length);
+  showMeasurement(film);
+  showDownloads();
+}
+
+form.onchange = () => film.screen({ overrides: Object.fromEntries(new FormData(form)) });
+form.onsubmit = (event) => event.preventDefault();
+byId("retry").onclick = () => film.screen();
+byId("cancel").onclick = () => film.cancel();
+byId("accept").onclick = () => film.screen({ drawn: film.lines });
+byId("restore").onclick = () => film.screen({ drawn: {} });

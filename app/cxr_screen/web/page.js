@@ -1,119 +1,151 @@
-// The list of films, and the calls to the service.
-import { headline, showAnswer, showMeasurement } from "./answer.js";
-import { byId, html } from "./dom.js";
-import { showFilm, showLayers } from "./viewer.js";
+// Joins the parts: which film is selected, which two are compared, the toolbar and the keys.
+import { showAnswer } from "./answer.js";
+import { ROLES, byDate, retryComparison, showComparison } from "./comparison.js";
+import { worklistCsv } from "./csv.js";
+import { byId, html, put, save, show } from "./dom.js";
+import { add, changed, films, hurry, onChange, remove } from "./films.js";
+import { listenForFiles } from "./intake.js";
+import { regionLegend } from "./layers.js";
+import { catalogue } from "./service.js";
+import { Viewer } from "./viewer.js";
+import { answersOf } from "./wording.js";
+import { inOrder, reveal, showWorklist } from "./worklist.js";
 
-const BUSY_RETRIES = 5;
-const films = [];
-let selected;
-let queue = Promise.resolve();
+const ZOOM_STEP = 1.25;
+const viewers = [new Viewer("Film"), new Viewer("Current film")];
+const choice = { selected: null, ticked: [], swapped: false };
+let arrivals = []; // until the reader acts, the most pressing of the films just added is selected
+let revealed;
 
-async function post({ file, task, view }, options, retries = BUSY_RETRIES) {
-  const query = new URLSearchParams({ ...options, ...(view && { view }) });
-  const key = byId("key").value.trim();
-  const headers = key ? { Authorization: `Bearer ${key}` } : {};
-  const reply = await fetch(`screen/${task}?${query}`, { method: "POST", body: file, headers }).catch(() => {
-    throw new Error("The service could not be reached, or the file could not be read.");
-  });
-  if (reply.ok) return reply;
-  if (reply.status === 401) throw new Error("This service needs a valid API key. Enter it in the API key field.");
-  if (reply.status === 503 && retries) {
-    await new Promise((resume) => setTimeout(resume, 1000 * (reply.headers.get("Retry-After") ?? 2)));
-    return post({ file, task, view }, options, retries - 1);
-  }
-  const problem = await reply.json().catch(() => ({}));
-  throw new Error(problem.detail ?? `The service answered with error ${reply.status}.`);
-}
-
-const statusOf = (film) => (film.result ? headline(film.result) : film.error ? "Not analysed" : "Screening…");
-
-function restoreLines(film) {
-  const ctr = film.result?.ctr;
-  const ends = (name) => [name, [[...ctr[name].start], [...ctr[name].end]]];
-  film.lines = Object.fromEntries(ctr ? ["thorax", "heart"].map(ends) : []);
-  film.corrected = false;
-}
+const inList = () => byId("films").contains(document.activeElement);
+const eachViewer = (act) => () => viewers.forEach(act);
 
 function select(film) {
-  selected = film;
-  const { result } = film;
-  for (const other of films) other.button.setAttribute("aria-current", other === film);
-  byId("headline").textContent = statusOf(film);
-  byId("error").textContent = film.error ?? "";
-  byId("viewer").hidden = byId("details").hidden = !result;
-  byId("measurement").hidden = !result?.ctr;
-  if (!result) {
-    for (const id of ["summary", "warnings"]) byId(id).replaceChildren();
-    return;
+  if (choice.ticked.length === 2) choice.ticked = [];
+  choice.selected = film;
+  hurry(film);
+  changed();
+}
+
+function step(by) {
+  const order = inOrder();
+  const next = order[order.indexOf(choice.selected) + by];
+  if (next) select(next);
+}
+
+function tick(film) {
+  const others = choice.ticked.filter((other) => other !== film);
+  choice.ticked = choice.ticked.includes(film) ? others : [...others.slice(0, 1), film];
+  choice.swapped = false;
+  changed();
+}
+
+function discard(unwanted) {
+  const corrected = unwanted.filter((film) => film.corrected);
+  const whose = corrected.length === 1 ? corrected[0].file.name : `${corrected.length} films`;
+  if (corrected.length && !confirm(`Your corrections to ${whose} will be lost. Remove anyway?`)) return;
+  const [order, gone, hadFocus] = [inOrder(), new Set(unwanted), inList()];
+  if (gone.has(choice.selected)) {
+    const place = order.indexOf(choice.selected);
+    choice.selected = [order[place + 1], order[place - 1]].find((film) => film && !gone.has(film));
   }
-  showAnswer(result);
-  if (result.ctr) showMeasurement(result, film.lines, film.corrected);
-  showFilm(result, film.lines, () => {
-    film.corrected = true;
-    showMeasurement(result, film.lines, true);
-  });
+  choice.ticked = choice.ticked.filter((film) => !gone.has(film));
+  unwanted.forEach(remove);
+  reveal(choice.selected, hadFocus);
 }
 
-function screen(film) {
-  const request = { file: film.file, task: byId("task").value, view: byId("view").value };
-  const update = (state) => {
-    if (film.request !== request) return; // overtaken by a newer choice of task or view
-    Object.assign(film, { result: null, error: null, ...state });
-    restoreLines(film);
-    film.button.lastChild.textContent = statusOf(film);
-    if (film === selected) select(film);
-  };
-  film.request = request;
-  update({});
-  queue = queue
-    .then(async () => update({ result: await (await post(request, { preview: true })).json() }))
-    .catch((error) => update({ error: error.message }));
-}
-
-function add(files) {
-  const added = [...files].map((file) => ({ file, button: html("button", { type: "button" }, file.name, html("small")) }));
-  for (const film of added) {
-    film.button.onclick = () => select(film);
-    byId("films").append(html("li", {}, film.button));
-    films.push(film);
-    screen(film);
+function showLayerChoices() {
+  const menu = byId("show-regions");
+  for (const { finding, result } of choice.selected ? answersOf(choice.selected) : []) {
+    if (!result.regions?.length || [...menu.options].some(({ value }) => value === finding.name)) continue;
+    menu.append(html("option", { value: finding.name }, finding.classes[finding.positive]));
   }
-  if (added.length) select(added[0]);
+  const finding = catalogue.findings.find(({ name }) => name === menu.value);
+  show("legend", finding);
+  if (finding) put("legend", ...regionLegend(finding));
+  return { lines: byId("show-lines").checked, outlines: byId("show-outlines").checked, regions: menu.value };
 }
 
-async function download({ format, suffix }) {
-  const { file, request } = selected;
-  byId("error").textContent = "";
-  try {
-    const reply = await post(request, { format, layer: byId("show-regions").checked ? "regions" : "none" });
-    const href = URL.createObjectURL(await reply.blob());
-    html("a", { href, download: `${file.name}.${request.task}.${suffix}` }).click();
-    URL.revokeObjectURL(href);
-  } catch (error) {
-    byId("error").textContent = error.message;
-  }
+function render() {
+  const actions = { select, tick, remove: (film) => discard([film]) };
+  document.querySelector("main").classList.toggle("empty", !films.length);
+  showWorklist(choice, actions);
+  const pressing = arrivals.length && inOrder().find((film) => arrivals.includes(film) && !film.pending);
+  if (pressing && pressing !== choice.selected) return select(pressing);
+  if (choice.selected !== revealed || arrivals.length) reveal((revealed = choice.selected), inList());
+  if (arrivals.every((film) => !film.pending)) arrivals = [];
+
+  const pair = choice.ticked.length === 2 ? [...byDate(choice.ticked)] : null;
+  if (choice.swapped) pair?.reverse();
+  const [shown, layers] = [pair ?? [choice.selected], showLayerChoices()];
+  viewers.forEach((viewer, index) => viewer.show(shown[index], layers, pair ? `${ROLES[index]}: ` : ""));
+  showComparison(pair);
+  show("answer", !pair);
+  if (choice.selected) showAnswer(choice.selected);
 }
 
-byId("files").onchange = ({ target }) => {
-  add(target.files);
-  target.value = "";
+const CLICKS = {
+  export: () => save(worklistCsv(inOrder()), "worklist.csv"),
+  clear: () => discard([...films]),
+  "retry-all": () => films.filter((film) => film.state === "failed").forEach((film) => film.enqueue()),
+  "cancel-all": () => films.filter((film) => film.pending && !film.results).forEach((film) => film.cancel()),
+  "zoom-in": eachViewer((viewer) => viewer.zoomBy(ZOOM_STEP)),
+  "zoom-out": eachViewer((viewer) => viewer.zoomBy(1 / ZOOM_STEP)),
+  reset: eachViewer((viewer) => viewer.reset()),
+  invert: eachViewer((viewer) => viewer.invert()),
+  "compare-close": () => select(choice.selected),
+  "show-help": () => byId("help").showModal(),
+  swap() {
+    choice.swapped = !choice.swapped;
+    changed();
+  },
 };
-document.ondragover = (event) => {
+const KEYS = {
+  n: () => step(1),
+  p: () => step(-1),
+  c: () => tick(choice.selected),
+  l: () => byId("show-lines").click(),
+  o: () => byId("show-outlines").click(),
+  i: CLICKS.invert,
+  0: CLICKS.reset,
+  "+": CLICKS["zoom-in"],
+  "=": CLICKS["zoom-in"],
+  "-": CLICKS["zoom-out"],
+  "?": CLICKS["show-help"],
+  escape: CLICKS["compare-close"],
+};
+const LIST_KEYS = {
+  arrowdown: KEYS.n,
+  arrowright: KEYS.n,
+  arrowup: KEYS.p,
+  arrowleft: KEYS.p,
+  delete: () => discard([choice.selected]),
+};
+
+document.onkeydown = (event) => {
+  const typing = event.target.matches("input:not([type=checkbox])") || byId("help").open;
+  const key = event.key?.toLowerCase();
+  const act = KEYS[key] ?? (inList() && LIST_KEYS[key]);
+  if (!act || !films.length || typing || event.ctrlKey || event.metaKey || event.altKey) return;
   event.preventDefault();
-  document.body.classList.add("dragging");
+  act();
 };
-document.ondragleave = () => document.body.classList.remove("dragging");
-document.ondrop = (event) => {
-  event.preventDefault();
-  document.body.classList.remove("dragging");
-  add(event.dataTransfer.files);
+for (const kind of ["pointerdown", "keydown", "click", "input", "wheel"]) {
+  document.addEventListener(kind, () => (arrivals = []), { capture: true, passive: true });
+}
+for (const [id, act] of Object.entries(CLICKS)) byId(id).onclick = act;
+byId("tools").onchange = changed;
+byId("key").onchange = () => {
+  CLICKS["retry-all"]();
+  retryComparison();
 };
-byId("task").onchange = () => films.forEach(screen);
-byId("view").onchange = () => selected && screen(selected);
-byId("key").onchange = () => films.filter((film) => film.error).forEach(screen);
-byId("show-outlines").onchange = byId("show-regions").onchange = showLayers;
-byId("reset").onclick = () => {
-  restoreLines(selected);
-  select(selected);
+window.onbeforeunload = (event) => {
+  if (films.some((film) => film.corrected)) event.preventDefault();
 };
-for (const button of byId("downloads").children) button.onclick = () => download(button.dataset);
+listenForFiles((files) => {
+  arrivals = add(files);
+  if (arrivals.length) select(arrivals[0]);
+});
+if (matchMedia("(pointer: coarse)").matches) byId("tool").value = "pan";
+byId("viewers").append(...viewers.map(({ element }) => element));
+onChange(render);
