@@ -1,5 +1,6 @@
 import csv
 import json
+import re
 import subprocess
 
 import pytest
@@ -13,6 +14,13 @@ def command(*arguments, cwd=None):
     return subprocess.run([*COMMAND, *map(str, arguments)], capture_output=True, text=True, cwd=cwd)
 
 
+def fill(folder, files):
+    for name, content in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(content)
+    return folder
+
+
 @pytest.fixture
 def folder(tmp_path):
     files = {
@@ -23,10 +31,7 @@ def folder(tmp_path):
         "notes.txt": b"x",
         "DICOMDIR": PLAIN,
     }
-    for name, content in files.items():
-        (tmp_path / name).parent.mkdir(exist_ok=True)
-        (tmp_path / name).write_bytes(content)
-    return tmp_path
+    return fill(tmp_path, files)
 
 
 @pytest.mark.parametrize("task", ["cardiomegaly", "covid"])
@@ -42,11 +47,15 @@ def test_a_folder_to_csv_with_overlays(remote, folder, server, plain):
     done = command(
         "screen", ".", "missing.dcm", "-o", "out.csv", "--overlays", "drawn", *options, cwd=folder
     )
-    assert (done.returncode, done.stderr) == (1, "2 of 5 files could not be screened.\n")
+    counts, failures = done.stderr.splitlines()
+    assert (done.returncode, failures) == (1, "2 of 5 files could not be screened.")
+    assert counts.startswith("cardiomegaly: ")
+    assert sum(map(int, re.findall(r"\d+", counts))) == 3
     with (folder / "out.csv").open(encoding="utf-8-sig") as file:
         rows = {row["file"]: row for row in csv.DictReader(file)}
     assert set(rows) == {"'=1+1;é.png", "a/IM0001", "b/IM0001", "bad.dcm", "missing.dcm"}
     assert float(rows["a/IM0001"]["ctr"]) == plain["ctr"]["value"]
+    assert rows["a/IM0001"]["sop_instance_uid"] == plain["source"]["sop_instance_uid"]
     assert "cut off" in rows["bad.dcm"]["reason"]
     assert len(list((folder / "drawn").rglob("*.png"))) == 3
 

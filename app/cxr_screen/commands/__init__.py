@@ -8,6 +8,7 @@ COMMANDS = {
     "serve": "run the HTTP service",
     "screen": "screen files and folders",
     "compare": "give the change in the CTR between two films of one patient",
+    "validate": "measure it on your own labelled films, and tune its thresholds",
     "forward": "pass an Orthanc gateway's films to the service, with retries",
     "doctor": "report the device, node placement, agreement and timings",
 }
