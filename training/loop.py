@@ -70,7 +70,7 @@ def reduced_precision() -> torch.autocast:
 
 
 def known_loss(logits: Tensor, labels: Tensor, smoothing: float = 0.005) -> Tensor:
-    """Binary cross-entropy summed over each film's labels and averaged over films; NaN is unknown."""
+    """Binary cross-entropy, summed over labels and averaged over films. NaN is unknown."""
     targets = labels.nan_to_num() * (1 - 2 * smoothing) + smoothing
     losses = nn.functional.binary_cross_entropy_with_logits(logits, targets, reduction="none")
     return (losses * labels.isfinite()).sum() / len(logits)

@@ -27,7 +27,7 @@ def _widest_row(heart: Pixels, side: int) -> float:
 
 
 def _tissue(rng: Generator, image: Pixels, lungs: Pixels, heart: Pixels) -> Pixels:
-    """What the picture would show with no air: the heart's grey, or its surroundings' carried in."""
+    """The picture with no air in it: the heart's grey, or the surroundings carried in."""
     size, grey = len(image), float(np.median(image[heart]))
     if rng.random() < 0.4:
         fill = np.full_like(image, grey * rng.uniform(0.9, 1.25))

@@ -5,14 +5,16 @@ from pathlib import Path
 import httpx
 
 from benchmarks.processes import service
-from training.evaluation import cardiomegaly, covid, ctr, guard, steadiness
+from training.evaluation import classes, covid, ctr, guard, steadiness, unseen
 from training.evaluation.trial import Figures, Trial
 
-_PARTS = {
+PARTS = {
     "ctr": ctr.measure,
-    "cardiomegaly": cardiomegaly.measure,
+    "radiologists": classes.against_radiologists,
+    "nih": classes.against_reports,
     "covid": covid.measure,
     "guard": guard.measure,
+    "unseen": unseen.measure,
     "steadiness": steadiness.measure,
 }
 
@@ -26,4 +28,4 @@ def evaluate(
     ):
         trial = Trial(client, data, split, left_out)
         version = client.get("/models").json()["model_version"]
-        return {"model_version": version} | {name: _PARTS[name](trial) for name in only or _PARTS}
+        return {"model_version": version} | {name: PARTS[name](trial) for name in only or PARTS}

@@ -12,7 +12,7 @@ from skimage import data as photographs
 from benchmarks.films import picture
 from cxr_screen.imaging.framing import Pixels, resize, to_bytes
 from training.data import read_grey
-from training.evaluation.trial import Figures, Reply, Trial, share
+from training.evaluation.trial import Figures, Reply, Trial, refused, share, warned
 
 _PHOTOS = (
     "astronaut",
@@ -72,26 +72,21 @@ def _pattern(rng: Generator) -> Pixels:
     return to_bytes(patterns[rng.integers(len(patterns))])
 
 
-def _refused(replies: list[Reply]) -> list[bool]:
-    return [reply.get("code") == "not_frontal_chest" for reply in replies]
-
-
 def _put_right(trial: Trial, rng: Generator, films: list[Pixels]) -> list[bool]:
-    """Each film in one of eight placements. The thorax line's direction shows the turn found."""
-    placements = [divmod(int(value), 2) for value in rng.integers(8, size=len(films))]
+    """Each film in one of sixteen placements."""
+    placements = rng.integers((4, 2, 2), size=(len(films), 3)).tolist()
     files = (
-        picture(np.rot90(255 - film if negative else film, turns))
-        for film, (turns, negative) in zip(films, placements, strict=True)
+        picture(np.rot90((255 - film if negative else film)[:, :: -1 if mirror else 1], turns))
+        for film, (turns, negative, mirror) in zip(films, placements, strict=True)
     )
-    right = []
-    for (turns, negative), reply in zip(placements, trial.send("cardiomegaly", files), strict=True):
-        if "ctr" not in reply:
-            right.append(False)
-            continue
-        x, y = np.subtract(reply["ctr"]["thorax"]["end"], reply["ctr"]["thorax"]["start"])
-        inverted = any(caveat["code"] == "inverted" for caveat in reply["warnings"])
-        right.append((round(np.arctan2(-y, x) / (np.pi / 2)) % 4, inverted) == (turns, negative))
-    return right
+
+    def found(reply: Reply) -> list[int]:
+        orientation = reply["cardiomegaly"]["orientation"]
+        turns = round(orientation["rotation"] / 90) * (-1 if orientation["mirrored"] else 1)
+        return [turns % 4, warned(reply, "inverted"), orientation["mirrored"]]
+
+    replies = zip(trial.send(files), placements, strict=True)
+    return ["code" not in reply and found(reply) == placement for reply, placement in replies]
 
 
 def measure(trial: Trial) -> Figures:
@@ -103,17 +98,20 @@ def measure(trial: Trial) -> Figures:
         "noise": [_noise(rng) for _ in range(_EACH)],
         "test patterns": [_pattern(rng) for _ in range(_EACH)],
     }
-    refused = {
-        kind: _refused(trial.send("covid", map(picture, pictures)))
-        for kind, pictures in wrong.items()
+    hits = {
+        kind: list(map(refused, trial.send(map(picture, each)))) for kind, each in wrong.items()
     }
-    rows = [row for name in ("nih", "covid", "outlines") for row in trial.rows(name)]
-    frontal = _refused(trial.send("covid", (row.path.read_bytes() for row in rows)))
+    rows = trial.rows("nih", "covid", "outlines")
+    passed = trial.screen(rows)
     return {
-        "wrong pictures refused": share([hit for hits in refused.values() for hit in hits]),
-        **{kind: f"{sum(hits)} of {len(hits)}" for kind, hits in refused.items()},
-        "frontal films refused": share(frontal),
-        "orientation and polarity put right": share(
-            _put_right(trial, rng, [read_grey(row.path) for row in rows])
+        "wrong pictures refused": share([hit for each in hits.values() for hit in each]),
+        **{kind: f"{sum(each)} of {len(each)}" for kind, each in hits.items()},
+        "frontal films refused": share(np.arange(len(rows)) >= len(passed)),
+        **{
+            f"films as they came, called {code}": share([warned(r, code) for _, r in passed])
+            for code in ("mirrored", "tilted")
+        },
+        "turn, polarity and mirroring put right": share(
+            _put_right(trial, rng, [read_grey(row.path) for row in rows[::3]])
         ),
     }

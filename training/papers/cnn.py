@@ -10,10 +10,10 @@ from sklearn.metrics import ConfusionMatrixDisplay, RocCurveDisplay, confusion_m
 from torch import Tensor
 
 from cxr_screen.imaging.framing import Pixels
+from cxr_screen.validation.figures import auc, share
 from training.data import read_grey, read_index
 from training.loop import Run, as_batch, as_tensor, fit, reduced_precision
 from training.networks.cnn import PAPER_SIZE, Cnn
-from training.scores import auc, mean, with_interval
 
 _BATCH = 16
 
@@ -52,7 +52,7 @@ def reproduce(run: Run) -> dict[str, object]:
     RocCurveDisplay.from_predictions(truth, logits, name="CNN", ax=right)
     figure.savefig(run.folder / "cnn-paper.png", dpi=90)
     return {
-        "accuracy": with_interval(mean, truth == (logits > 0)),
-        "AUC": with_interval(auc, truth, logits),
+        "accuracy": share(truth == (logits > 0)).text(),
+        "AUC": auc(truth, logits).text(),
         "confusion matrix (rows: truth)": confusion_matrix(truth, logits > 0).tolist(),
     }

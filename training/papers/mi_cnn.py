@@ -10,6 +10,7 @@ from numpy.random import Generator
 from torch import Tensor
 
 from cxr_screen.imaging.framing import WORKING_SIZE, resize
+from cxr_screen.validation.figures import auc, share
 from training.augment.chests import Chest
 from training.corpus import Case
 from training.data import read_index
@@ -19,7 +20,6 @@ from training.networks.geometry import HEART, crop, standardise
 from training.networks.mi_cnn import GRIDS, MI_SIZE, MiCnn
 from training.outline import outlined_cases
 from training.recipes.batches import Batch, collate
-from training.scores import auc, mean, with_interval
 
 _BATCH = 32
 
@@ -128,11 +128,11 @@ class _Experiments:
         right = (logits > 0) == truth
         deciding = (contributions * np.sign(logits)[:, None]).argmax(1)
         self.report[title] = {
-            "accuracy": with_interval(mean, right),
-            "AUC": round(auc(truth, logits), 3),
+            "accuracy": share(right).text(),
+            "AUC": auc(truth, logits).text(),
             **{
                 f"% of correct {label} answers decided by R1, R2...": " ".join(
-                    f"{100 * mean(deciding[right & wanted] == region):.0f}"
+                    f"{100 * np.mean(deciding[right & wanted] == region):.0f}"
                     for region in range(inputs)
                 )
                 for label, wanted in (("COVID-19", truth), ("normal", ~truth))
