@@ -11,6 +11,7 @@ from cxr_screen.anatomy.parts import HEART_BORDERS, LUNGS
 from training.data import Row
 
 _YOUNG_CHILD_YEARS = 3  # `children` are one to five years old
+_SELDOM = 0.03
 _PA_SOURCES = ("wingspan", "shenzhen", "montgomery")
 
 
@@ -64,5 +65,8 @@ def sorted_borders() -> dict[str, dict[str, float]]:
 
 
 def hidden(row: Row) -> dict[str, float]:
-    unknown: dict[str, float] = dict.fromkeys(HEART_BORDERS | LUNGS, nan)
-    return sorted_borders().get(row.key, {} if row.borders_clear else unknown)
+    if row.key in sorted_borders() or row.borders_clear:
+        return sorted_borders().get(row.key, {})
+    often = row.set == "effusion" or row.findings & {"Effusion", "Consolidation", "Edema"}
+    borders: dict[str, float] = dict.fromkeys(HEART_BORDERS, nan if often else _SELDOM)
+    return borders | dict.fromkeys(LUNGS, nan if often else 0)

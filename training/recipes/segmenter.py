@@ -133,4 +133,4 @@ def train(run: Run) -> None:
         return _loss(model, corpus, samples)
 
     held = corpus.cases("val", "outlines"), corpus.cases("val", "read")
-    fit(run, model, batch_loss, lambda averaged: _validate(averaged, *held), 1.2e-3)
+    fit(run, model, batch_loss, lambda averaged: _validate(averaged, *held), 1e-3)
