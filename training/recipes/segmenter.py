@@ -18,6 +18,8 @@ from training.recipes import batches, labels, signs
 from training.recipes.sampling import Groups, Mixture
 
 _DRAWN, _SIMULATED, _PLAIN = 6, 4, 14
+# Of a batch. Few sick films have drawn outlines, so their model-labelled ones keep it steady there.
+_OUTLINED = 17
 _DRAWN_GROUPS: Groups = [
     (0.33, lambda row: row["source"] == "wingspan"),
     (0.35, lambda row: row["source"] == "shenzhen"),
@@ -32,7 +34,7 @@ _GROUPS: Groups = [
 ]
 _MIRRORED_SHARE = 0.08
 _REPORTED_WEIGHT = 0.15  # of a sign's target; the rest is the teacher's
-_MODEL_LABELLED_WEIGHT = 0.4
+_MODEL_LABELLED_WEIGHT = 0.5
 
 
 class _Sample(NamedTuple):
@@ -63,7 +65,10 @@ def _outline_loss(logits: Tensor, log_error: Tensor, samples: list[_Sample]) -> 
     fine = batches.cover([sample.chest for sample in samples])
     target, cover = F.avg_pool2d(fine, 2), logits.sigmoid()
     drawn = as_tensor([sample.case.drawn for sample in samples])
-    weight = drawn + (1 - drawn) * _MODEL_LABELLED_WEIGHT
+    usable = as_tensor(
+        [s.case.trusted and 1 not in labels.hidden(s.case.row).values() for s in samples]
+    )
+    weight = drawn + (1 - drawn) * usable * _MODEL_LABELLED_WEIGHT
     # An edge that cannot be seen is still worth a guess, but must not rule the batch.
     weight = weight * as_tensor([0.4 if 1 in s.chest.unseen.values() else 1 for s in samples])
     shaped = torch.ones_like(target[..., 0, 0])
@@ -80,14 +85,13 @@ def _outline_loss(logits: Tensor, log_error: Tensor, samples: list[_Sample]) -> 
     error = (cardiothoracic_ratio(boxes) - cardiothoracic_ratio(true_boxes)).abs()
     losses = ((4 * pixel + dice) * shaped).mean(1) + profile.mean((1, 2)) + 1.5 * outer + 2 * error
     laplace = log_error + error.detach().clamp(max=0.1) / log_error.exp()
-    return (losses * weight).mean() + 0.02 * (laplace * drawn).mean()
+    return (losses @ weight + 0.02 * laplace @ drawn) / 10
 
 
 def _loss(model: Segmenter, corpus: Corpus, samples: list[_Sample]) -> Tensor:
-    outlined = _DRAWN + _SIMULATED
     with reduced_precision():
         maps = model.encode(as_batch(sample.chest.image for sample in samples))
-        logits = model.outline([_leading(level, outlined) for level in maps])
+        logits = model.outline([_leading(level, _OUTLINED) for level in maps])
         traits, found = model.judge(maps), model.sign_maps(maps).mean((2, 3))
     rows = [sample.case.row for sample in samples]
     taught, reported = as_tensor(corpus.taught([s.case for s in samples])), signs.reported(rows)
@@ -96,7 +100,7 @@ def _loss(model: Segmenter, corpus: Corpus, samples: list[_Sample]) -> Tensor:
     unseen = as_tensor([[sample.chest.unseen[part] for part in PARTS] for sample in samples])
     age = as_tensor([labels.years(row) for row in rows]).sqrt() / 1.5 - 4.4
     return (
-        2 * _outline_loss(logits, traits.log_error[:outlined], samples[:outlined])
+        2 * _outline_loss(logits, traits.log_error[:_OUTLINED], samples[:_OUTLINED])
         + signs.loss(found, targets)
         + 0.3
         * known_loss(traits.mirrored, as_tensor([sample.mirrored for sample in samples]), 0.001)

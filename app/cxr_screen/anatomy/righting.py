@@ -38,7 +38,8 @@ def mirrored(film: Film) -> Film:
 
 def _inverted(film: Film) -> Film:
     preview = None if film.preview is None else 255 - film.preview
-    return replace(film, pixels=negative(film.pixels), preview=preview)
+    display = film.display and film.display.swapped()
+    return replace(film, pixels=negative(film.pixels), preview=preview, display=display)
 
 
 def misplacement(outputs: Outputs) -> tuple[int, bool]:

@@ -35,28 +35,21 @@ class Window(NamedTuple):
         ]
 
 
-class Shrunk(NamedTuple):
-    """A smaller copy: its pixel edge `i` lies at `origin + i * step` in the source."""
-
-    pixels: Pixels
-    step: tuple[int, int] = (1, 1)
-    origin: float = 0
-
-    def further(self, side: int) -> "Shrunk":
-        """Averages whole blocks, which is far quicker than resampling to an exact size."""
-        height, width = self.pixels.shape[:2]
-        block = min(width, height) // side
-        if block <= 1:
-            return self
-        blocks = self.pixels[: height - height % block, : width - width % block]
-        pixels = resize(blocks, width // block, height // block)
-        return Shrunk(pixels, (self.step[0] * block, self.step[1] * block), self.origin)
-
-
 def resize(pixels: Pixels, width: int, height: int) -> Pixels:
     shrinking = pixels.shape[0] >= height or pixels.shape[1] >= width
     method = cv2.INTER_AREA if shrinking else cv2.INTER_LINEAR
     return cv2.resize(pixels, (width, height), interpolation=method)
+
+
+def block_means(pixels: Pixels, size: int, bits: int = 16) -> Pixels:
+    """Averages whole blocks, which is far quicker than resampling to an exact size."""
+    height, width = pixels.shape[0] // size, pixels.shape[1] // size
+    blocks = pixels[: height * size, : width * size]
+    if size > 2 and pixels.dtype.kind == "u" and size << min(bits, 8 * pixels.itemsize) <= 65536:
+        # Adding whole rows runs at the speed of memory, which OpenCV's general case does not.
+        rows = blocks.reshape(height, size, -1).sum(axis=1, dtype=np.uint16)
+        return resize(rows, width, height) * np.float32(1 / size)
+    return resize(blocks, width, height) if size > 1 else blocks
 
 
 def to_bytes(pixels: Pixels) -> Pixels:
@@ -91,7 +84,7 @@ def _inside_borders(thumbnail: Pixels, grey_levels: int) -> tuple[int, int, int,
 def find_content(pixels: Pixels) -> Window:
     """The part of a picture inside its flat borders, or inside the rim of a small field."""
     # The median wipes out lettering, so a label in a border does not count as content.
-    small = Shrunk(pixels).further(_THUMBNAIL).pixels
+    small = block_means(pixels, max(min(pixels.shape) // _THUMBNAIL, 1))
     small = cv2.resize(small, (_THUMBNAIL, _THUMBNAIL))
     thumbnail = cv2.medianBlur(to_bytes(_tamed(small)), 3)
     edges = np.array(_inside_borders(thumbnail, _FLAT_GREY_LEVELS))
@@ -145,11 +138,3 @@ def working_image(pixels: Pixels) -> tuple[NDArray[np.float32], Window]:
 def negative(working: Pixels) -> Pixels:
     """A working image with dark and bright swapped, and its padding kept."""
     return np.where(working > 0, np.float32(1 + DARKEST) - working, np.float32(0))
-
-
-def resizable(pixels: Pixels) -> Pixels:
-    """The same values in native byte order and a type that OpenCV can resize."""
-    native = pixels.dtype.newbyteorder("=")
-    return pixels.astype(
-        native if native in (np.uint8, np.uint16, np.int16) else np.float32, copy=False
-    )

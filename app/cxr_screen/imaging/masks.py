@@ -5,8 +5,8 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from cxr_screen.imaging.framing import Pixels
-from cxr_screen.imaging.patches import Patch, block_means, check_finite
+from cxr_screen.imaging.framing import Pixels, block_means
+from cxr_screen.imaging.patches import Patch, check_finite
 
 Range = tuple[float, float]
 

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from cxr_screen.errors import UnreadableImage
-from cxr_screen.imaging.framing import Pixels, resize
+from cxr_screen.imaging.framing import Pixels, block_means
 
 
 def resizable(pixels: Pixels) -> Pixels:
@@ -15,17 +15,6 @@ def resizable(pixels: Pixels) -> Pixels:
     return pixels.astype(
         native if native in (np.uint8, np.uint16, np.int16) else np.float32, copy=False
     )
-
-
-def block_means(pixels: Pixels, size: int, bits: int = 16) -> Pixels:
-    """Averages whole blocks, which is far quicker than resampling to an exact size."""
-    height, width = pixels.shape[0] // size, pixels.shape[1] // size
-    blocks = pixels[: height * size, : width * size]
-    if size > 2 and pixels.dtype.kind == "u" and size << min(bits, 8 * pixels.itemsize) <= 65536:
-        # Adding whole rows runs at the speed of memory, which OpenCV's general case does not.
-        rows = blocks.reshape(height, size, -1).sum(axis=1, dtype=np.uint16)
-        return resize(rows, width, height) * np.float32(1 / size)
-    return resize(blocks, width, height) if size > 1 else blocks
 
 
 class Patch(NamedTuple):
