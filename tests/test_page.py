@@ -416,7 +416,7 @@ def test_two_films_are_compared_by_date_with_their_corrections(station):
     station.page.get_by_label("Compare other.dcm").check()
     expect(station["#change-summary"]).to_contain_text("different Patient IDs")
     station.page.keyboard.press("Escape")
-    expect(station["#name"]).to_have_text("later.dcm")
+    expect(station["#name"]).to_have_text("other.dcm")
 
 
 def test_the_api_docs_work_offline_and_download_a_dicom_file_that_opens(visit, server):

@@ -11,6 +11,7 @@ const FORMAT_NAMES = {
   sc: "DICOM image",
   seg: "DICOM segmentation",
   gsps: "DICOM lines",
+  zip: "JSON and overlay",
 };
 const MODEL_NAMES = { gra: "Gray-relational", cnn: "CNN", mi_cnn: "16-input CNN", encoder: "Outline encoder" };
 const MODEL_CLASSES = { normal: "not enlarged", mild_moderate: "mild or moderate" };

@@ -37,6 +37,7 @@ function tick(film) {
   const others = choice.ticked.filter((other) => other !== film);
   choice.ticked = choice.ticked.includes(film) ? others : [...others.slice(0, 1), film];
   choice.swapped = false;
+  if (choice.ticked.length === 2) choice.selected = film;
   changed();
 }
 
@@ -123,7 +124,7 @@ const LIST_KEYS = {
 };
 
 document.onkeydown = (event) => {
-  const typing = event.target.matches("input:not([type=checkbox])") || byId("help").open;
+  const typing = event.target.matches("#key, #overrides *") || byId("help").open;
   const key = event.key?.toLowerCase();
   const act = KEYS[key] ?? (inList() && LIST_KEYS[key]);
   if (!act || !films.length || typing || event.ctrlKey || event.metaKey || event.altKey) return;

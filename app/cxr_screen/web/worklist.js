@@ -13,7 +13,9 @@ function statusLines(film) {
   const answers = answersOf(film);
   const notable = answers.filter(({ standing }) => standing !== "absent");
   notable.sort((a, b) => ORDER.indexOf(a.standing) - ORDER.indexOf(b.standing));
-  const lines = notable.map(({ standing, words }) => status(standing, words));
+  const lines = answers.every(({ undecided }) => undecided)
+    ? [status("uncertain", "Indeterminate")]
+    : notable.map(({ standing, words }) => status(standing, words));
   return [...(lines.length ? lines : [status("absent", "Not flagged")]), html("span", {}, ratioOf(film.sizing))];
 }
 
