@@ -4,6 +4,7 @@ import pickle
 import shutil
 import subprocess
 import sys
+import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import FrozenInstanceError
 from io import BytesIO
@@ -44,6 +45,9 @@ def test_every_kind_of_source_gives_the_services_result(screener, client, tmp_pa
         datasets = [pydicom.dcmread(file), pydicom.dcmread(BytesIO(PLAIN)), pydicom.dcmread(path)]
         file.seek(0)
         deferred = pydicom.dcmread(path, defer_size=100)
+        with zipfile.ZipFile(tmp_path / "films.zip", "w") as archive:
+            archive.writestr("film", PLAIN)
+            datasets.append(pydicom.dcmread(archive.open("film")))
         for source in (path, str(path), PLAIN, bytearray(PLAIN), file, *datasets, deferred):
             assert screener.screen(source).to_dict() == expected
     assert screener.screen(GREY).to_dict() == client.post("/screen", content=picture(GREY)).json()
@@ -144,6 +148,7 @@ def test_a_workers_memory_is_capped(screener):
 
 def test_the_gpus_route_gives_the_same(screener, screening, monkeypatch):
     """Workers decode and write, and one batcher runs the graphs, with the CPU as the device."""
+    monkeypatch.setattr("cxr_screen.runtime.engine.BATCH_SIZES", (1, 4))
     pipeline = Pipeline(screener.store)
     pipeline.engine.run = pipeline.engine.batcher("cpu", CudaMode(half=False, capture=False))
     monkeypatch.setattr(screener, "gpu", pipeline)
@@ -152,6 +157,12 @@ def test_the_gpus_route_gives_the_same(screener, screening, monkeypatch):
             for name, result in found.findings.items():
                 expected = screening.findings[name].probability
                 assert result.probability == pytest.approx(expected, abs=0.01)
+    monkeypatch.setattr(pipeline.engine, "cuda_mode", CudaMode(half=False, capture=False))
+    screener.check()
+    batcher = pipeline.engine.run
+    monkeypatch.setattr(pipeline.engine, "run", lambda film, names: batcher(film * 0, names))
+    with pytest.raises(cxr_screen.InternalError):
+        screener.check()
     monkeypatch.setattr(pipeline.engine, "run", None)
     for use in (screener.check, lambda: screener.screen(PLAIN)):
         with pytest.raises(cxr_screen.InternalError):

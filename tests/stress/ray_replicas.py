@@ -1,5 +1,7 @@
 """Two Ray Serve replicas from deploy/'s configuration, one of them killed under load."""
 
+import json
+import re
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -31,6 +33,16 @@ def replicas(ray):
     return []
 
 
+def replicas_with_results(home):
+    """Scrapes Ray's metrics port, as its file for Prometheus's discovery lists it."""
+    with suppress(OSError, ValueError, httpx.HTTPError):
+        (found,) = json.loads((home / "ray/prom_metrics_service_discovery.json").read_text())
+        text = "\n".join(httpx.get(f"http://{at}", timeout=30).text for at in found["targets"])
+        counted = r'^ray_cxr_requests_total{.*outcome="ok".*replica="(\w+)".*} [1-9]'
+        return set(re.findall(counted, text, re.MULTILINE))
+    return set()
+
+
 def main(home):
     films = different_films(12)
     with service() as server:
@@ -56,6 +68,7 @@ def main(home):
         answers[40].result()
         replicas(ray)[0].kill()
         assert [answer.result() for answer in answers] == expected * 10
+        eventually(lambda: replicas_with_results(home))
 
 
 if __name__ == "__main__":

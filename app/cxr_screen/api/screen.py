@@ -39,7 +39,7 @@ router = film_router(
     responses=problems.documented(
         *(errors.UnreadableImage, errors.InvalidRequest, errors.Unauthorized, errors.UploadTimeout),
         *(errors.TooLarge, errors.UnsupportedFormat, errors.NotFrontalChest, errors.NeedsDicom),
-        *(errors.InternalError, errors.Overloaded, errors.TimedOut),
+        *(errors.InternalError, errors.Overloaded, errors.TimedOut, errors.NoOutline),
     ),
 )
 

@@ -60,7 +60,13 @@ def load(source: Any) -> Loaded:
     from pydicom import Dataset
 
     if isinstance(source, Dataset):
-        return source
+        # Its elements alone, since it may also hold the open file that it was read from.
+        with _reading():
+            alone = Dataset({tag: source.get_item(tag) for tag in list(source.keys())})
+        alone.set_original_encoding(*source.original_encoding, source.original_character_set)
+        if meta := getattr(source, "file_meta", None):
+            alone.file_meta = meta
+        return alone
     raise InvalidRequest(
         "A film is a path, bytes, a binary file object, a pydicom Dataset or a 2-D NumPy array, "
         f"not {type(source).__name__}."

@@ -7,9 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cxr_screen.errors import TimedOut
+from cxr_screen.logs import log
 from cxr_screen.runtime.graphs import TRUNK, Array, Outputs, Pass
 
 BATCH_SIZES = (1, 8, 32)
+_HUNG_SECONDS = 30
 
 BatchRunner = Callable[[Array, Collection[str]], dict[str, Outputs]]
 
@@ -35,7 +38,11 @@ class Batcher:
         film = _Waiting(pixels, branches, Future())
         self._waiting.put(film)
         self._device_thread.submit(self._run_whatever_waits)
-        return film.answer.result()
+        try:
+            return film.answer.result(_HUNG_SECONDS)
+        except TimeoutError:
+            log.error("the GPU did not answer")
+            raise TimedOut(f"The GPU did not answer in {_HUNG_SECONDS} s.") from None
 
     def _run_whatever_waits(self) -> None:
         films: list[_Waiting] = []

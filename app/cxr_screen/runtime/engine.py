@@ -84,9 +84,12 @@ class Engine:
 
     def try_out(self) -> None:
         """Runs every graph once: to warm up, or to learn whether the device still works."""
-        found = self.run(phantoms(1, self.image_size)[0, 0], self.branches)
+        probe = phantoms(1, self.image_size)[0, 0]
+        found = self.run(probe, self.branches)
         for name in self.branches:
             found.branch(name)
+        if self.cuda_mode and not all(gap.tolerated for gap in self.gaps(probe, found)):
+            raise ArithmeticError  # a failing GPU may answer wrongly, and raise nothing
 
     def close(self) -> None:
-        self._device_thread.shutdown()
+        self._device_thread.shutdown(wait=False, cancel_futures=True)

@@ -114,7 +114,10 @@ class WorkerPool:
                 raise ClientLeft
             answer: T = worker.call((function, *arguments), self._timeout)
         finally:
-            self._give_back(worker)
+            with self._changed:
+                self._give_back(worker)
+                if worker not in self._all and not self._closed.is_set():
+                    self._grow()  # now, so that the next film does not wait for a start
         return answer
 
     def close(self) -> None:
