@@ -5,7 +5,8 @@ from dataclasses import replace
 import pytest
 
 from benchmarks.films import dicom
-from tests.forms import FILM, PLAIN
+from cxr_screen.reports import presentation_state, segmentation
+from tests.forms import FILM, PLAIN, form
 from tests.records import HEART, OBJECTS, read, resources, screened, validator_errors
 
 NAME = "Yamada^Tarou=山田^太郎=やまだ^たろう"
@@ -33,6 +34,15 @@ def own_uid(screening, kind):
 def test_a_retry_gives_the_same_bytes(kind, screen):
     first, *others = (screen(PLAIN, format=kind).raise_for_status().content for _ in range(3))
     assert others == [first, first]
+
+
+@pytest.mark.parametrize("name", ["15 bits", "RGB"])
+def test_another_process_builds_the_same_fixed_parts(name):
+    screening = screened(form(name), HEART)
+    first = screening.report("seg"), screening.report("gsps")
+    segmentation._template.cache_clear()
+    presentation_state._template.cache_clear()
+    assert (screening.report("seg"), screening.report("gsps")) == first
 
 
 @pytest.mark.parametrize("kind", OBJECTS)

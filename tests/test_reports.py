@@ -221,10 +221,11 @@ def test_the_presentation_state_puts_the_lines_on_the_source():
         assert f"{line.mm:.0f} mm" in label.UnformattedTextValue
 
 
-@pytest.mark.parametrize("name", ["15 bits", "MONOCHROME1", "rescale and window", "VOI LUT"])
+@pytest.mark.parametrize("name", ["15 bits", "MONOCHROME1", "rescale and window", "VOI LUT", None])
 def test_the_presentation_state_shows_the_film_as_it_should_look(name, tmp_path):
-    (tmp_path / "film").write_bytes(form(name))
-    (tmp_path / "state").write_bytes(screened(form(name), HEART).report("gsps"))
+    file = form(name) if name else dicom(4095 - FILM)  # a negative that does not say so
+    (tmp_path / "film").write_bytes(file)
+    (tmp_path / "state").write_bytes(screened(file, HEART).report("gsps"))
     command = [program("dcmp2pgm"), "-p", "state", "film", "shown.pgm"]
     subprocess.run(command, cwd=tmp_path, check=True, capture_output=True)
     shown = cv2.imread(tmp_path / "shown.pgm", cv2.IMREAD_GRAYSCALE)

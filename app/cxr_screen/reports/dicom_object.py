@@ -5,6 +5,7 @@ from contextlib import suppress
 from functools import cache
 from hashlib import sha256
 
+from isal.isal_zlib import crc32
 from pydicom.uid import UID, ComprehensiveSRStorage, SecondaryCaptureImageStorage
 
 from cxr_screen import NAME, NOTICE, __version__
@@ -21,6 +22,7 @@ Body = Callable[[Assessment, Source, list[Statement]], Elements]
 
 _PROCESSING_EQUIPMENT = Concept("109102", "DCM", "Processing Equipment")
 _REPLACED = Concept("121360", "DCM", "Replaced report")
+_PIXEL_DATA = 0x7FE00010
 _UNDATED = "19000101"
 
 
@@ -72,9 +74,10 @@ class DicomObject:
         self._class, self._source = body["SOPClassUID"], source
         shared = {"InstanceNumber": 1, **_equipment(model_version), **identity_of(source)}
         self._pieces, content = pieces({**body, **shared}), sha256()
-        for _, header, value, _ in self._pieces:
+        for tag, header, value, _ in self._pieces:
             content.update(header)
-            content.update(value)
+            # A checksum tells two pictures of one result apart, in a tenth of a hash's time.
+            content.update(crc32(value).to_bytes(4) if tag == _PIXEL_DATA else value)
         self._series = uid_of(content.hexdigest(), "series")
         self._instance = uid_of(content.hexdigest(), "instance")
 

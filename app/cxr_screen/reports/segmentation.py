@@ -1,7 +1,7 @@
 """The organs' outlines as a binary DICOM Segmentation, on the source's own pixels."""
 
 from collections.abc import Iterable
-from functools import cache, partial
+from functools import cache
 
 import highdicom as hd
 import numpy as np
@@ -57,16 +57,19 @@ def _template(organs: tuple[tuple[str, Concept], ...], model_version: str) -> El
     return templates.template_of(built)
 
 
+def _bits(values: Pixels) -> bytes:
+    return np.packbits(values, bitorder="little").tobytes()
+
+
 def _packed(frames: Iterable[Pixels]) -> bytes:
     """One stream of bits: a frame may start within a byte. Only one is held unpacked at a time."""
-    pack = partial(np.packbits, bitorder="little")
     parts, spare = [], np.empty(0, bool)
     for frame in frames:
         head, rest = np.split(frame.ravel(), [-len(spare) % 8])
         body, tail = np.split(rest, [len(rest) // 8 * 8])
-        parts += [pack(np.concatenate([spare, head])), pack(body)]
+        parts += [_bits(np.concatenate([spare, head])), _bits(body)]
         spare = tail.copy()
-    return b"".join([*parts, pack(spare)])
+    return b"".join([*parts, _bits(spare)])
 
 
 def _body(assessment: Assessment, source: Source, statements: list[Statement]) -> Elements:

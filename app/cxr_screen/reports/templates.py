@@ -41,7 +41,8 @@ ARGUMENTS: Mapping[str, Any] = {  # that highdicom demands of every object
 
 def stand_in(colour: bool = False) -> Dataset:
     film = Dataset()
-    film.update(_STAND_IN)
+    for keyword, value in _STAND_IN.items():
+        setattr(film, keyword, value)
     film.SamplesPerPixel = 3 if colour else 1
     film.PhotometricInterpretation = "RGB" if colour else "MONOCHROME2"
     return film
