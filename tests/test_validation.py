@@ -126,6 +126,11 @@ def test_tuning_meets_its_goal_at_the_stated_prevalence(validate, tmp_path, monk
     assert "site.json@" in (tmp_path / "report.html").read_text()
 
 
+def test_a_goal_that_the_cases_cannot_support_is_told(validate, capsys):
+    validate("--tune", "site.json", "--sensitivity", "0.9999")
+    assert "short of the" in capsys.readouterr().err
+
+
 @given(
     st.sampled_from(["sensitivity", "specificity"]), st.floats(0.5, 0.99), st.integers(12, COUNT)
 )

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 from cxr_screen import NOTICE
 from cxr_screen.findings import FINDINGS
+from cxr_screen.findings.results import INDETERMINATE
 from cxr_screen.reports import wording
 from cxr_screen.validation.outcomes import Answer, Outcome
 
@@ -114,7 +115,8 @@ def outcome_of_json(row: Row) -> Outcome:
         known |= _origin(result, result.get("source") or {})
         if view := result.get("view"):
             known["view"] = view["value"]
-        if (ctr := result.get("ctr")) and ctr.get("measured", True):
+        # 0.1.0 did not say which of its indeterminate ratios were guesses.
+        if (ctr := result.get("ctr")) and ctr.get("measured", result["class"] != INDETERMINATE):
             known["ctr"] = ctr["value"], *ctr["interval"]
     return Outcome(file=row["file"], answers=answers, **known)
 
@@ -145,7 +147,7 @@ def outcome_of_csv(row: Mapping[str, str]) -> Outcome:
         answers[name] = Answer(class_=class_, probability=read(f"{prefix}probability", _share))
         if view := cells.get(f"{prefix}view"):
             known["view"] = view.upper()
-        if cells.get(f"{prefix}ctr"):
+        if cells.get(f"{prefix}ctr") and (cells.get("task") or class_ != INDETERMINATE):
             known["ctr"] = [read(prefix + end, _share) for end in ("ctr", "ctr_low", "ctr_high")]
     if not known["model_version"]:  # so the row was cut off, perhaps within a number
         raise WrongCell("model_version")

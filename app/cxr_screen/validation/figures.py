@@ -28,8 +28,8 @@ class Figure(NamedTuple):
     def text(self, digits: int = 3) -> str:
         if self.value is None:
             return "n/a"
-        ends = " to ".join(f"{end:.{digits}f}" for end in self.interval or ())
-        return f"{self.value:.{digits}f}" + f" ({ends})" * bool(ends)
+        ends = " to ".join(f"{end:z.{digits}f}" for end in self.interval or ())
+        return f"{self.value:z.{digits}f}" + f" ({ends})" * bool(ends)
 
 
 _NOTHING = Figure(None, None, 0, 0)

@@ -18,6 +18,7 @@ from cxr_screen.validation.outcomes import Outcome
 
 # The finding whose result holds the CTR and the view.
 MEASURER = next(name for name, finding in FINDINGS.items() if CTR in finding.columns)
+_SHORTFALL = 0.005
 _WORST = 5  # of each kind
 
 
@@ -98,6 +99,12 @@ class Study:
             rest = [film for film in self.films if film.file not in labelled]
             if found := tuning.tune(cases, rest, name, goals[name], self.prevalences.get(name)):
                 self.tuned[name], self.figures[name]["tuned"] = found
+                rate, wanted = goals[name]
+                if (reached := found[1]["cross_validated"][rate].value) < wanted - _SHORTFALL:
+                    self.cautions.append(
+                        f"The tuned {rate} for {name} is {reached:.1%} when cross-validated, "
+                        f"short of the {wanted:.1%} that was wanted."
+                    )
             else:
                 self.cautions.append(
                     f"Too few cases to tune {name}: that needs {tuning.FOLDS} patients with it "
