@@ -1,109 +1,41 @@
-"""The STOW-RS receiver, with a real Orthanc as gateway and destination."""
+"""The STOW-RS door and the rules that both doors share, with a real Orthanc as destination."""
 
-import json
+import gzip
+import shutil
 import subprocess
-from contextlib import ExitStack, contextmanager
-from io import BytesIO
-from pathlib import Path
+import zlib
 
-import httpx
-import numpy as np
-import pydicom
 import pytest
 from dicomweb_client import DICOMwebClient
-from pydicom import Dataset, uid
+from pydicom import uid
 
-from benchmarks.films import dataset, dicom, saved
 from benchmarks.load import stow_request
-from benchmarks.processes import COMMAND, free_port, running, service
-from cxr_screen.exchange.stow import Failure
-from tests.conftest import ROOT, eventually, metric, program
-from tests.forms import FILM, PLAIN, cut
+from benchmarks.processes import COMMAND
+from cxr_screen.exchange.statuses import Status
+from cxr_screen.imaging.limits import MIB
+from tests.conftest import metric
+from tests.forms import PLAIN, cut
+from tests.pacs import HTTP, NOISE, Orthanc, logged, new_film, new_study, node, read, stow
+from tests.records import validator_errors
 from tests.test_contract import run_schemathesis
-from tests.test_reports import validator_errors
 
-NOISE = np.random.default_rng(0).integers(4096, size=(300, 300), dtype=np.uint16)
-
-
-class Orthanc:
-    """deploy/'s configuration, on free ports, and restartable."""
-
-    def __init__(self, folder, **extra):
-        self.port, self.dicom_port = free_port(), free_port()
-        self.url = f"http://127.0.0.1:{self.port}"
-        self.config = folder / f"orthanc-{self.port}.json"
-        store = str(folder / str(self.port))
-        changes = {
-            "HttpPort": self.port,
-            "DicomPort": self.dicom_port,
-            "RemoteAccessAllowed": False,
-            "StorageDirectory": store,
-            "IndexDirectory": store,
-        }
-        plugins = [
-            str(path) for path in Path("/usr/share/orthanc/plugins").glob("libOrthancDicomWeb.so")
-        ]
-        shipped = json.loads((ROOT / "deploy/orthanc/orthanc.json").read_text())
-        self.config.write_text(json.dumps(shipped | changes | {"Plugins": plugins} | extra))
-
-    def up(self):
-        return running([program("Orthanc"), self.config], self.url, "/system")
-
-    def instances(self, study):
-        found = httpx.post(
-            f"{self.url}/tools/find",
-            json={"Level": "Instance", "Query": {"StudyInstanceUID": study}},
-        )
-        return found.json()
-
-    def results(self, study):
-        files = [
-            httpx.get(f"{self.url}/instances/{instance}/file").content
-            for instance in self.instances(study)
-        ]
-        return [file for file in files if read(file).get("Manufacturer") == "cxr-screen"]
-
-    def modalities(self, study):
-        return sorted(read(file).Modality for file in self.results(study))
-
-    def marks(self, study):
-        replies = (
-            httpx.get(f"{self.url}/instances/{instance}/metadata/4096")
-            for instance in self.instances(study)
-        )
-        return [reply.text if reply.is_success else None for reply in replies]
-
-
-def read(file):
-    return pydicom.dcmread(BytesIO(file))
-
-
-def new_study(**frontal):
-    study = uid.generate_uid()
-    films = [(FILM, frontal), (NOISE, {"ViewPosition": "LL"})]
-    return study, [
-        dicom(pixels, StudyInstanceUID=study, SOPInstanceUID=uid.generate_uid(), **extra)
-        for pixels, extra in films
-    ]
-
-
-def store(server, files, path="studies"):
-    body, content_type = stow_request(files)
-    reply = httpx.post(
-        f"{server.url}/dicomweb/{path}",
-        content=iter([body]),
-        headers={"Content-Type": content_type},
-        timeout=60,
-    )
-    return reply.status_code, Dataset.from_json(reply.text)
+LOG_KEY = "a-key-for-the-log"
 
 
 @pytest.fixture(scope="module")
 def pacs(tmp_path_factory):
-    port = free_port()
-    web = {"Enable": True, "Servers": {"cxr": [f"http://127.0.0.1:{port}/dicomweb/"]}}
-    orthanc = Orthanc(tmp_path_factory.mktemp("pacs"), DicomWeb=web)
-    with orthanc.up(), service(port=port, CXR_RESULTS_URL=f"{orthanc.url}/dicom-web") as server:
+    orthanc = Orthanc(
+        tmp_path_factory.mktemp("pacs"),
+        OverwriteInstances=False,
+        AuthenticationEnabled=True,
+        RegisteredUsers={"cxr": "secret"},
+    )
+    settings = {"CXR_RESULTS_USERNAME": "cxr", "CXR_RESULTS_PASSWORD": "secret"}
+    orthanc.url = orthanc.url.replace("//", "//cxr:secret@")
+    with (
+        orthanc.up(),
+        node(CXR_RESULTS_URL=orthanc.urls["STOW-RS"], CXR_LOG_KEY=LOG_KEY, **settings) as server,
+    ):
         yield orthanc, server
 
 
@@ -121,136 +53,165 @@ def test_dicomweb_client_twice_leaves_one_of_each(pacs):
         )
         assert len(reply.ReferencedSOPSequence) == 2
     assert orthanc.modalities(study) == ["OT", "SR"]
-    assert store(server, orthanc.results(study))[0] == 200
-    assert orthanc.modalities(study) == ["OT", "SR"]
-    assert metric(server.url, "cxr_stow_instances_total", outcome="skipped") >= 4
+    assert metric(server.url, "cxr_stow_instances_total", outcome="skipped") >= 2
 
 
-def test_orthancs_own_stow_client(pacs):
-    orthanc, _ = pacs
-    study, files = new_study()
-    stored = [httpx.post(f"{orthanc.url}/instances", content=file).json()["ID"] for file in files]
-    httpx.post(
-        f"{orthanc.url}/dicom-web/servers/cxr/stow", json={"Resources": stored}, timeout=60
-    ).raise_for_status()
+def test_a_corrected_film_gets_results_of_its_own(pacs):
+    orthanc, server = pacs
+    study, file = new_film(PatientName="Wrong^Name")
+    same = {"StudyInstanceUID": study, "SOPInstanceUID": read(file).SOPInstanceUID}
+    assert stow(server, [file, new_film(PatientName="Right^Name", **same)[1]])[0] == 200
+    names = sorted(str(read(file).PatientName) for file in orthanc.results(study))
+    assert names == ["Right^Name"] * 2 + ["Wrong^Name"] * 2
+
+
+def test_an_archive_that_cannot_write_gets_the_film_again(pacs):
+    orthanc, server = pacs
+    study, file = new_film()
+    aside = shutil.move(orthanc.storage, orthanc.storage.with_suffix(".aside"))
+    orthanc.storage.touch()  # permissions would not stop root
+    try:
+        status, reply = stow(server, [file])
+    finally:
+        orthanc.storage.unlink()
+        shutil.move(aside, orthanc.storage)
+    assert (status, reply.FailedSOPSequence[0].FailureReason) == (503, Status.OUT_OF_RESOURCES)
+    assert "ReferencedSOPSequence" not in reply
+    assert stow(server, [file])[0] == 200
     assert orthanc.modalities(study) == ["OT", "SR"]
+
+
+def in_unknown_syntax(**attributes):
+    study, file = new_film(syntax=uid.JPEG2000Lossless, **attributes)
+    file = file.replace(uid.JPEG2000Lossless.encode(), uid.JPEG2000MCLossless[:-2].encode() + b"99")
+    return study, file.replace(b"\xff\x4f\xff\x51", b"????")
+
+
+def truncated(**attributes):
+    study, file = new_film(**attributes)
+    return study, cut(file)
+
+
+def of_several_frames(**attributes):
+    return new_film(NumberOfFrames=2, **attributes)
 
 
 @pytest.mark.parametrize(
-    ("spoil", "reason"),
+    ("spoilt", "reason"),
     [
-        (cut, b"cut off"),
-        (lambda file: dicom(NOISE, StudyInstanceUID=read(file).StudyInstanceUID), b"frontal chest"),
+        (truncated, b"cut off"),
+        (in_unknown_syntax, b"transfer syntax"),
+        (lambda: new_film(NOISE), b"frontal chest"),
     ],
 )
-def test_a_refused_chest_film_gets_a_not_analysed_report(spoil, reason, pacs, tmp_path):
+def test_a_refused_chest_film_gets_a_report_and_a_warning(spoilt, reason, pacs, tmp_path):
     orthanc, server = pacs
-    study, (frontal, _) = new_study()
-    assert store(server, [spoil(frontal)])[0] == 200
+    study, file = spoilt()
+    status, reply = stow(server, [file])
+    assert (status, reply.ReferencedSOPSequence[0].WarningReason) == (200, 0xB007)
     (report,) = orthanc.results(study)
     assert b"Not analysed" in report
     assert reason in report
     assert validator_errors(report, tmp_path) == []
 
 
+@pytest.mark.parametrize("spoilt", [truncated, in_unknown_syntax, of_several_frames])
+@pytest.mark.parametrize("part", ["CHEST", None])
+def test_an_undecodable_film_that_may_be_a_chest_is_not_acknowledged(spoilt, part, pacs):
+    status, reply = stow(pacs[1], [spoilt(ViewPosition=None, BodyPartExamined=part)[1]])
+    assert (status, reply.FailedSOPSequence[0].FailureReason) == (409, Status.CANNOT_UNDERSTAND)
+
+
+@pytest.mark.parametrize(
+    ("reason", "attributes"),
+    [
+        ("FOR PROCESSING", {"PresentationIntentType": "FOR PROCESSING"}),
+        ("FOR PROCESSING", {"SOPClassUID": uid.DigitalXRayImageStorageForProcessing}),
+        ("spine", {"BodyPartExamined": "TSPINE"}),
+        ("lateral", {"ViewPosition": "LL"}),
+        ("Modality", {"Modality": "CT"}),
+        ("frontal chest", {"pixels": NOISE, "ViewPosition": None}),
+        (
+            "frames",
+            {
+                "SOPClassUID": uid.MultiFrameGrayscaleWordSecondaryCaptureImageStorage,
+                **{"NumberOfFrames": 2, "ViewPosition": None, "BodyPartExamined": None},
+            },
+        ),
+    ],
+)
+def test_what_is_no_film_to_read_is_acknowledged_and_logged(reason, attributes, pacs):
+    orthanc, server = pacs
+    study, file = new_film(**attributes)
+    status, reply = stow(server, [file])
+    assert (status, orthanc.results(study)) == (200, [])
+    assert "WarningReason" not in reply.ReferencedSOPSequence[0]
+    assert reason in logged(server, "instance")[-1]["reason"]
+
+
+def test_trace_finds_a_study_in_a_log_that_does_not_name_it(pacs, monkeypatch):
+    _, server = pacs
+    study, file = new_film(AccessionNumber="ACC-90417", ViewPosition="LL")
+    stow(server, [file])
+    identifiers = ["ACC-90417", study, read(file).SOPInstanceUID]
+
+    def trace(key):
+        monkeypatch.setenv("CXR_LOG_KEY", key)
+        return subprocess.check_output([*COMMAND, "trace", *identifiers], text=True).split()
+
+    line = logged(server, "instance")[-1]
+    assert [line["accession"], line["study"], line["instance"]] == trace(LOG_KEY)
+    assert line["outcome"] == "skipped"
+    assert not any(text in server.log for text in [*identifiers, LOG_KEY, *trace("another")])
+
+
 def test_permanent_failures(pacs):
     _, server = pacs
-    status, reply = store(server, [PLAIN], "studies/1.2.3")
-    assert (status, reply.FailedSOPSequence[0].FailureReason) == (409, Failure.WRONG_STUDY)
-    status, reply = store(server, [b"not DICOM", PLAIN])
-    assert (status, reply.OtherFailuresSequence[0].FailureReason) == (
-        202,
-        Failure.CANNOT_UNDERSTAND,
-    )
+    status, reply = stow(server, [PLAIN], "studies/1.2.3")
+    assert (status, reply.FailedSOPSequence[0].FailureReason) == (409, Status.WRONG_STUDY)
+    status, reply = stow(server, [b"not DICOM", PLAIN])
+    assert (status, reply.OtherFailuresSequence[0].FailureReason) == (202, Status.CANNOT_UNDERSTAND)
 
 
-def test_an_undelivered_film_is_not_acknowledged():
-    with service(
-        CXR_RESULTS_URL=f"http://127.0.0.1:{free_port()}", CXR_RESULTS_RETRIES=1
-    ) as server:
-        status, reply = store(server, [PLAIN])
-    assert (status, reply.FailedSOPSequence[0].FailureReason) == (503, Failure.OUT_OF_RESOURCES)
-    assert "ReferencedSOPSequence" not in reply
+def post_encoded(server, body, encoding="gzip"):
+    headers = {"Content-Type": stow_request([])[1], "Content-Encoding": encoding}
+    return HTTP.post(f"{server.url}/dicomweb/studies", content=body, headers=headers)
 
 
-def test_both_tasks_with_a_password(tmp_path):
-    orthanc = Orthanc(tmp_path, AuthenticationEnabled=True, RegisteredUsers={"cxr": "secret"})
-    url, orthanc.url = orthanc.url, orthanc.url.replace("//", "//cxr:secret@")
-    settings = {
-        "CXR_RESULTS_USERNAME": "cxr",
-        "CXR_RESULTS_PASSWORD": "secret",
-        "CXR_STOW_TASKS": "cardiomegaly,covid",
-    }
-    with orthanc.up(), service(CXR_RESULTS_URL=f"{url}/dicom-web/", **settings) as server:
-        study, files = new_study()
-        assert store(server, files)[0] == 200
-        assert orthanc.modalities(study) == ["OT", "OT", "SR", "SR"]
+@pytest.mark.parametrize("members", [1, 3])
+def test_a_gzip_body(members, pacs):
+    orthanc, server = pacs
+    study, files = new_study()
+    body = stow_request(files)[0]
+    step = len(body) // members + 1
+    pieces = (gzip.compress(body[at : at + step], 1) for at in range(0, len(body), step))
+    reply = post_encoded(server, pieces)
+    assert (reply.status_code, len(reply.json()["00081199"]["Value"])) == (200, 2)
+    assert orthanc.modalities(study) == ["OT", "SR"]
+
+
+def test_a_bad_gzip_body_is_refused_by_name(pacs):
+    orthanc, server = pacs
+    study, file = new_film()
+    body = stow_request([file])[0]
+    packed = gzip.compress(body, 1)
+    for sent, encoding, status, cause in [
+        (body, "gzip", 400, "not gzip"),
+        (packed[: len(packed) // 2], "gzip", 400, "cut off"),
+        (packed, "br", 415, "gzip"),
+    ]:
+        problem = post_encoded(server, sent, encoding).json()
+        assert problem["status"] == status
+        assert cause in problem["detail"]
+    assert orthanc.results(study) == []
+
+
+def test_a_gzip_body_is_bounded_when_inflated(pacs):
+    opening = stow_request([b"\n"])[0].partition(b"\r\n\r\n")[0] + b"\r\n\r\n"
+    body = gzip.compress(opening) + zlib.compress(bytes(MIB), wbits=31) * 512
+    assert post_encoded(pacs[1], body).json()["code"] == "too_large"
+    assert metric(pacs[1].url, "cxr_buffered_bytes") == 0
 
 
 def test_schemathesis(pacs, tmp_path):
     run_schemathesis(pacs[1].url, tmp_path, "--include-path-regex", "dicomweb")
-
-
-@contextmanager
-def gateway_to(port, folder):
-    gateway = Orthanc(folder)
-    forward = [*COMMAND, "forward", "--orthanc", gateway.url, "--url", f"http://127.0.0.1:{port}"]
-    with gateway.up(), running(forward, "", None, CXR_API_KEYS="key") as forwarder:
-
-        def storescu(files):
-            for index, file in enumerate(files):
-                (folder / f"{index}.dcm").write_bytes(file)
-            address = ["-aec", "CXRSCREEN", "127.0.0.1", str(gateway.dicom_port)]
-            subprocess.run(
-                [program("storescu"), *address, *(folder / f"{n}.dcm" for n in range(len(files)))],
-                check=True,
-            )
-
-        yield gateway, forwarder, storescu
-
-
-def test_storescu_gives_exactly_one_of_each_through_faults(tmp_path):
-    port, destination = free_port(), Orthanc(tmp_path)
-    settings = {
-        "CXR_RESULTS_URL": f"{destination.url}/dicom-web",
-        "CXR_RESULTS_RETRIES": 0,
-        "CXR_API_KEYS": "key",
-    }
-    with gateway_to(port, tmp_path) as (gateway, forwarder, storescu), ExitStack() as stack:
-
-        def check(study):
-            eventually(lambda: gateway.marks(study) == ["done", "done"])
-            assert destination.modalities(study) == ["OT", "SR"]
-
-        server = stack.enter_context(service(port=port, **settings))
-
-        # The destination is down for a while.
-        study, files = new_study()
-        storescu(files)
-        eventually(
-            lambda: metric(server.url, "cxr_stow_instances_total", outcome="undelivered") >= 2
-        )
-        pacs = stack.enter_context(destination.up())
-        check(study)
-
-        # Nothing goes wrong.
-        study, files = new_study()
-        storescu(files)
-        check(study)
-
-        # The service is killed with its results on their way, and the film not yet acknowledged.
-        study, files = new_study()
-        reports = metric(server.url, "cxr_stage_seconds_count", stage="report")
-        pacs.process.suspend()
-        storescu(files)
-        eventually(lambda: metric(server.url, "cxr_stage_seconds_count", stage="report") > reports)
-        server.process.kill()
-        pacs.process.resume()
-        stack.enter_context(service(port=port, **settings))
-        check(study)
-
-        # A film that can never be read is tried once.
-        hopeless = dataset(FILM, StudyInstanceUID="1.2.3", BodyPartExamined=None, Rows=5000)
-        storescu([saved(hopeless)])
-        eventually(lambda: gateway.marks("1.2.3") == ["failed: HTTP 409"])
-        assert forwarder.log.count("failed for good") == 1

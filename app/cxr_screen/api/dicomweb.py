@@ -6,9 +6,14 @@ from pydicom import Dataset
 from cxr_screen import errors
 from cxr_screen.api import problems
 from cxr_screen.api.access import require_key
+from cxr_screen.api.inflating import inflated
 from cxr_screen.api.uploads import admitted
-from cxr_screen.exchange.receiver import Instance, Receipt, Receiver
-from cxr_screen.exchange.stow import DICOM_JSON, Failure
+from cxr_screen.exchange.receiver import STATUSES, Instance, Receipt, Receiver
+from cxr_screen.exchange.statuses import Status
+from cxr_screen.exchange.stow import DICOM_JSON
+
+OUTCOMES = tuple(outcome for outcome, status in STATUSES.items() if status.failed)
+_MOST_STRAYS = 1000  # a few compressed bytes can hold millions of empty parts
 
 _REPLY = {DICOM_JSON: {"schema": {"type": "object"}}}
 _UPLOAD = {
@@ -19,7 +24,7 @@ _UPLOAD = {
 }
 _REFUSALS = problems.documented(
     *(errors.InvalidRequest, errors.UnreadableImage, errors.Unauthorized, errors.UploadTimeout),
-    *(errors.UnsupportedFormat, errors.Overloaded, errors.NoDestination),
+    *(errors.TooLarge, errors.UnsupportedFormat, errors.Overloaded, errors.NoDestination),
 )
 _REFUSALS[503]["content"] = _REFUSALS[503]["content"] | _REPLY
 
@@ -37,24 +42,27 @@ router = APIRouter(
 )
 
 
+def _item(receipt: Receipt) -> tuple[str, Dataset]:
+    """An instance's entry in the reply, and the sequence that it belongs in."""
+    item, failed = Dataset(), receipt.status.failed
+    if receipt.status:
+        item.add_new("FailureReason" if failed else "WarningReason", "US", int(receipt.status))
+    if not receipt.source:
+        return "OtherFailuresSequence", item
+    item.ReferencedSOPClassUID = receipt.source.sop_class_uid
+    item.ReferencedSOPInstanceUID = receipt.source.sop_instance_uid
+    return "FailedSOPSequence" if failed else "ReferencedSOPSequence", item
+
+
 def _reply(receipts: list[Receipt]) -> Response:
-    lists: dict[str, list[Dataset]] = {}
-    for receipt in receipts:
-        item, name = Dataset(), "OtherFailuresSequence"
-        if source := receipt.header and receipt.header.source:
-            item.ReferencedSOPClassUID = source.sop_class_uid
-            item.ReferencedSOPInstanceUID = source.sop_instance_uid
-            name = "FailedSOPSequence" if receipt.failure else "ReferencedSOPSequence"
-        if receipt.failure:
-            item.FailureReason = int(receipt.failure)
-        lists.setdefault(name, []).append(item)
     body = Dataset()
     body.RetrieveURL = None
-    for name, items in lists.items():
-        body.add_new(name, "SQ", items)
-    failures = [receipt.failure for receipt in receipts]
-    status = 200 if not any(failures) else 202 if not all(failures) else 409
-    if status == 409 and Failure.OUT_OF_RESOURCES in failures:
+    for name, item in map(_item, receipts):
+        body.setdefault(name, []).value.append(item)
+    # A warning leaves the status at 200, since Orthanc takes any other for a failure.
+    failed = [receipt.status.failed for receipt in receipts]
+    status = 200 if not any(failed) else 202 if not all(failed) else 409
+    if status == 409 and any(receipt.status == Status.OUT_OF_RESOURCES for receipt in receipts):
         return Response(body.to_json(), 503, problems.RETRY_AFTER, DICOM_JSON)
     return Response(body.to_json(), status, media_type=DICOM_JSON)
 
@@ -62,19 +70,21 @@ def _reply(receipts: list[Receipt]) -> Response:
 async def _store(request: Request, study: str | None) -> Response:
     receiver: Receiver = request.app.state.receiver
     receiver.check_destination()
-    receipts = []
-    with admitted(request) as upload:
+    receipts, strays = [], 0
+    with inflated(request) as plain, admitted(plain) as upload:
         if upload.media_type != b"multipart/related" or not upload.boundary:
             raise errors.UnsupportedFormat(
                 'Send multipart/related; type="application/dicom", with a boundary.'
             )
         async for part in upload.parts():
-            receipt = await receiver.receive(
-                Instance(part.data, part.size, request.state.request_id, study, upload.watch())
+            instance = Instance(
+                part.data, part.size, upload.ticket, request.state.request_id, study, upload.watch()
             )
-            receipts.append(receipt)
-            if receipt.failure:
+            receipts.append(receipt := await receiver.receive(instance))
+            if receipt.status.failed:
                 request.state.outcome = receipt.outcome
+            if (strays := strays + (not receipt.source)) > _MOST_STRAYS:
+                raise errors.InvalidRequest(f"More than {_MOST_STRAYS} parts could not be read.")
     if not receipts:
         raise errors.InvalidRequest("The request holds no instances.")
     return _reply(receipts)

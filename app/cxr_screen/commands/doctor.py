@@ -10,6 +10,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from cxr_screen import __version__
+from cxr_screen.exchange.diagnosis import check_destination
 from cxr_screen.library.pipeline import Pipeline
 from cxr_screen.library.screener import Screener
 from cxr_screen.runtime.chains import Chains
@@ -23,7 +24,7 @@ _RUNS = 30
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    parser.epilog = "Exit status: 0 if all is well, 1 if the device disagrees with the CPU."
+    parser.epilog = "Exit status: 1 if the device disagrees with the CPU, or the PACS fails."
 
 
 def _report_graphs(screener: Screener, engine: Engine, probe: Array, folder: str) -> None:
@@ -80,4 +81,6 @@ def run(_: Namespace, settings: Settings) -> int:
         for name in engine.branches:
             for threads in sorted({1, screener.threads}):
                 _report_timings(engine, probe, name, threads)
-    return int(not all(gap.tolerated for gap in gaps))
+    reachable, lines = check_destination()
+    print(*lines, sep="\n")
+    return int(not (reachable and all(gap.tolerated for gap in gaps)))

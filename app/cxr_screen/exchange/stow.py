@@ -1,81 +1,91 @@
-"""STOW-RS as both ends see it (DICOM PS3.18, 10.5): the reply's contents, and a client."""
+"""A STOW-RS client (DICOM PS3.18, 10.5), and the destination that uses it."""
 
-import ssl
-from collections.abc import Sequence
-from contextlib import suppress
-from enum import IntEnum
-from pathlib import Path
+from collections.abc import AsyncIterator, Sequence
 from uuid import uuid4
 
 import httpx
 
+from cxr_screen.exchange.objects import Outgoing
+from cxr_screen.exchange.settings import ExchangeSettings
+from cxr_screen.exchange.statuses import NoAnswer, Verdict
+from cxr_screen.exchange.stow_reply import Reply
+from cxr_screen.imaging.limits import MIB
+
 DICOM_JSON = "application/dicom+json"
-_REFERENCED, _FAILED, _OTHER_FAILURES, _REASON = "00081199", "00081198", "0008119A", "00081197"
-# Anything else, a wrong password or address included, can be put right without changing the film.
-_REJECTIONS = (400, 409, 413, 415, 422)
+LONGEST_REPLY = MIB
+_PIECE = MIB // 4
 
 
-class Failure(IntEnum):
-    OUT_OF_RESOURCES = 0xA700  # the only one that a retry can cure
-    PROCESSING = 0x0110
-    CANNOT_UNDERSTAND = 0xC000
-    WRONG_STUDY = 0xC409
+async def _in_pieces(parts: Sequence[bytes]) -> AsyncIterator[bytes]:
+    """So that a request which waits holds no second copy of its files."""
+    for part in parts:
+        for start in range(0, len(part), _PIECE):
+            yield part[start : start + _PIECE]
 
 
-class NotStored(Exception):
-    def __init__(self, reason: str, permanent: bool) -> None:
-        super().__init__(reason)
-        self.permanent = permanent
+async def _read(response: httpx.Response) -> Reply:
+    body = bytearray()
+    async for chunk in response.aiter_raw():
+        body += chunk
+        if len(body) > LONGEST_REPLY:
+            raise NoAnswer(f"its reply is longer than {LONGEST_REPLY // MIB} MiB")
+    return Reply.read(response.status_code, response.headers.get("content-type", ""), bytes(body))
 
 
-def _is_permanent(reply: httpx.Response) -> bool | None:
-    """None when everything was stored."""
-    reasons = []
-    with suppress(
-        ValueError, LookupError, TypeError, AttributeError
-    ):  # not every server sends JSON
-        body = reply.json()
-        failures = [
-            item
-            for tag in (_FAILED, _OTHER_FAILURES)
-            for item in body.get(tag, {}).get("Value") or []
-        ]
-        reasons = [int(item[_REASON]["Value"][0]) for item in failures]
-        if reply.is_success and not failures and body[_REFERENCED]["Value"]:
-            return None
-    if any(reason >> 8 == Failure.OUT_OF_RESOURCES >> 8 for reason in reasons):
-        return False
-    # A login page can answer 200 too, so a bare one only counts if it is no web page.
-    if (
-        reply.status_code == 200
-        and not reasons
-        and "html" not in reply.headers.get("content-type", "")
-    ):
-        return None
-    return reply.status_code in _REJECTIONS or (reply.is_success and bool(reasons))
-
-
-def trusting(ca_bundle: Path | None) -> ssl.SSLContext | bool:
-    return ssl.create_default_context(cafile=ca_bundle) if ca_bundle else True
-
-
-async def store(client: httpx.AsyncClient, instances: Sequence[bytes]) -> None:
+async def store(client: httpx.AsyncClient, files: Sequence[bytes]) -> Reply:
     """Sends DICOM files to the DICOMweb service at the client's base URL."""
     boundary = uuid4().hex
     opening = f"--{boundary}\r\nContent-Type: application/dicom\r\n\r\n".encode()
-    body = b"".join(
-        [
-            *(piece for file in instances for piece in (opening, file, b"\r\n")),
-            f"--{boundary}--\r\n".encode(),
-        ]
-    )
+    parts = [part for file in files for part in (opening, file, b"\r\n")]
+    parts.append(f"--{boundary}--\r\n".encode())
     headers = {
         "Content-Type": f'multipart/related; type="application/dicom"; boundary={boundary}',
+        "Content-Length": str(sum(map(len, parts))),
         "Accept": DICOM_JSON,
+        "Accept-Encoding": "identity",  # a compressed reply would get round the cap
     }
     try:
-        reply = await client.post("studies", content=body, headers=headers)
-    except httpx.RequestError as error:
-        raise NotStored(type(error).__name__, permanent=False) from error
-    if (permanent := _is_permanent(reply)) is not None:
-        raise NotStored(f"HTTP {reply.status_code}", permanent)
+        async with client.stream(
+            "POST", "studies", content=_in_pieces(parts), headers=headers
+        ) as response:
+            return await _read(response)
+    except (httpx.RequestError, OSError) as error:  # httpx lets some TLS errors through
+        raise NoAnswer.because(error) from error
+
+
+class StowDestination:
+    def __init__(self, settings: ExchangeSettings) -> None:
+        user, token = settings.results_username, settings.results_token
+        self._client = httpx.AsyncClient(
+            base_url=str(settings.results_url),
+            auth=(user, settings.results_password.get_secret_value()) if user else None,
+            headers={"Authorization": f"Bearer {token.get_secret_value()}"} if token else None,
+            verify=settings.tls_to_destination(httpx.create_ssl_context(trust_env=False)),
+            timeout=settings.results_timeout,
+            trust_env=False,  # a host's web proxy must not be handed patients' results
+        )
+
+    async def store(self, objects: Sequence[Outgoing]) -> AsyncIterator[tuple[Outgoing, Verdict]]:
+        reply = await store(self._client, [sent.file for sent in objects])
+        for sent in objects:
+            yield sent, reply.verdict(sent.sop_instance)
+
+    async def examine(self) -> tuple[bool, str]:
+        """STOW-RS has no echo, so this sends a request that holds no instance."""
+        status = (await store(self._client, [])).http_status
+        if status in (401, 403):
+            return False, (
+                f"it refuses the credentials (HTTP {status}); see CXR_RESULTS_TOKEN, or "
+                "CXR_RESULTS_USERNAME and CXR_RESULTS_PASSWORD"
+            )
+        if status in (404, 405, 501) or 300 <= status < 400:
+            return False, (
+                f"it has no STOW-RS here (HTTP {status}); CXR_RESULTS_URL is the DICOMweb base, "
+                "without /studies"
+            )
+        if status >= 500:
+            return False, f"it answers an empty STOW-RS request with HTTP {status}"
+        return True, f"it answers STOW-RS (HTTP {status} to an empty request)"
+
+    async def aclose(self) -> None:
+        await self._client.aclose()
