@@ -71,7 +71,9 @@ def _preview(picture: Picture, size: int) -> Pixels:
     rows, columns = patch.pixels.shape
     left, right = _reach(patch.left, columns, patch.step, scale, width)
     top, bottom = _reach(patch.top, rows, patch.step, scale, height)
-    film = resize(to_bytes(patch.pixels), right - left, bottom - top)
+    # Bilinear sampling is far quicker, and skips no pixel of a patch under twice the size.
+    method = cv2.INTER_LINEAR if patch.step * scale > 0.5 else cv2.INTER_AREA
+    film = cv2.resize(to_bytes(patch.pixels), (right - left, bottom - top), interpolation=method)
     return cv2.copyMakeBorder(film, top, height - bottom, left, width - right, cv2.BORDER_CONSTANT)
 
 
