@@ -85,7 +85,7 @@ def save_weights(model: nn.Module, path: Path) -> None:
 
 def load_weights(model: nn.Module, path: Path) -> None:
     model.load_state_dict(load_file(path))
-    model.to(DEVICE).eval()
+    model.to(DEVICE, memory_format=torch.channels_last).eval()  # type: ignore[call-overload]
 
 
 def _rate_factor(progress: float) -> float:

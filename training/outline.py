@@ -41,7 +41,6 @@ def _outlines(models: Path, films: Pixels) -> tuple[Pixels, Pixels]:
     locator, segmenter = LocatorGraph(), Segmenter()
     for name, model in (("locator", locator), ("segmenter", segmenter)):
         load_weights(model, models / f"{name}.safetensors")
-        model.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
     organs, trusted = list[Pixels](), list[bool]()
     for start in tqdm(range(0, len(films), _BATCH), "outlining", mininterval=30):
         located = locator(as_batch(films[start : start + _BATCH]))

@@ -59,6 +59,9 @@ def placement(pose: Pose) -> Tensor:
 def resample(images: Tensor, matrix: Tensor, size: int) -> Tensor:
     """Samples a square whose fractions `matrix` takes to the images'. Zero lies outside them."""
     steps = (torch.arange(size, device=images.device) + 0.5) / size
-    across, down, origin = (matrix * 2).unsqueeze(1).unsqueeze(1).unbind(4)
-    grid = across * steps[:, None] + (down * steps[:, None, None] + origin - 1)
+    across, down, origin = (matrix * 2).unsqueeze(1).unbind(3)
+    # As a product of whole rows: onnxruntime adds pairs of numbers twenty times more slowly.
+    top_row = across * steps[:, None] + origin - 1
+    terms = torch.stack([top_row.flatten(1), (down + top_row * 0).flatten(1)], 1)
+    grid = (torch.stack([torch.ones_like(steps), steps], 1) @ terms).view(-1, size, size, 2)
     return F.grid_sample(images, grid, align_corners=False)

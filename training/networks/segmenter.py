@@ -54,7 +54,7 @@ class Segmenter(nn.Module):
         super().__init__()
         self.encoder = create_encoder(ENCODER, pretrained, drop_path=0.1)
         # ImageNet's first edge filters serve as they are, and their gradients cost the most.
-        for name in ("conv_stem", "bn1", "blocks.0", "blocks.1.0"):
+        for name in ("conv_stem", "bn1", "blocks.0", "blocks.1"):
             self.encoder.get_submodule(name).requires_grad_(False)
         self.context = nn.Sequential(convolution(960, 96, 1), convolution(96, 64, 3, 2))
         self.steps = nn.ModuleList([_Step(64, 112, 64), _Step(64, 40, 48), _Step(48, 24, 32)])

@@ -13,7 +13,7 @@ from torch import Tensor
 
 from training.augment.chests import spoiled_chest
 from training.corpus import Corpus
-from training.loop import Run, as_batch, fit, reduced_precision
+from training.loop import Run, as_batch, fit, load_weights, reduced_precision
 from training.networks.segmenter import Segmenter
 from training.recipes import signs
 from training.recipes.sampling import Mixture
@@ -21,9 +21,8 @@ from training.recipes.sampling import Mixture
 _BATCH = 24
 
 
-def train(run: Run) -> Tensor:
-    """One teacher's logits for every film of the corpus."""
-    corpus, model = Corpus(run.data, run.corpus), Segmenter(pretrained=True)
+def _train(run: Run, corpus: Corpus) -> Segmenter:
+    model = Segmenter(pretrained=True)
     kept = [case for case in corpus.cases("train") if case.row["source"] != run.leave_out]
     cases, read = Mixture(kept, signs.GROUPS), corpus.cases("val", "read")
 
@@ -35,11 +34,18 @@ def train(run: Run) -> Tensor:
         return signs.loss(logits, signs.reported([case.row for case in drawn]) * 0.99 + 0.005)
 
     fit(run, model, batch_loss, lambda averaged: signs.against_radiologists(averaged, read), 1e-3)
-    with torch.no_grad():
-        return signs.predict(model, corpus.all)
+    return model
 
 
 def teach(run: Run, teachers: int) -> None:
-    """Stores the mean of several teachers' logits in the corpus."""
-    runs = (replace(run, folder=run.folder / str(n), seed=run.seed + n) for n in range(teachers))
-    Corpus(run.data, run.corpus).store(signs=torch.stack([train(r) for r in runs]).mean(0).numpy())
+    """Stores the mean logits of new teachers, and of the segmenter that the run starts from."""
+    corpus, models = Corpus(run.data, run.corpus), list[Segmenter]()
+    for n in range(teachers):
+        own = replace(run, folder=run.folder / str(n), seed=run.seed + n, start_from=None)
+        models.append(_train(own, corpus))
+    if run.start_from:
+        models.append(Segmenter())
+        load_weights(models[-1], run.start_from)
+    with torch.no_grad():
+        logits = torch.stack([signs.predict(model, corpus.all) for model in models])
+    corpus.store(signs=logits.mean(0).numpy())
