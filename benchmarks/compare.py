@@ -1,6 +1,8 @@
 """python -m benchmarks.compare: this service and its peers, in one run on the same cores."""
 
 import argparse
+import os
+import subprocess
 import sys
 import time
 from collections.abc import Sequence
@@ -9,15 +11,15 @@ from contextlib import AbstractContextManager
 from itertools import cycle
 from pathlib import Path
 
-import httpx
 import loky
 from pydicom import uid
 
 from benchmarks.films import chest, dicom, eight_bit, picture
-from benchmarks.load import Timing, load
-from benchmarks.processes import Server, free_port, running, service
+from benchmarks.load import FORM_TYPE, RAW_TYPE, Timing, as_form, load
+from benchmarks.processes import COMMAND, Server, free_port, running, service
 from cxr_screen.imaging.reader import read_film
 from cxr_screen.library.pipeline import Pipeline
+from cxr_screen.runtime.batching import BATCH_SIZES
 from cxr_screen.runtime.store import ModelStore
 from cxr_screen.settings import MODELS
 
@@ -29,13 +31,7 @@ _MIX = {
     uid.JPEG2000Lossless: 2250,
     uid.HTJ2KLossless: 2500,
 }
-_FORM_TYPE = "multipart/form-data; boundary=" + "f" * 32
-
-
-def _as_form(file: bytes) -> bytes:
-    return httpx.Request(
-        "POST", "/", files={"file": file}, headers={"Content-Type": _FORM_TYPE}
-    ).read()
+_LEAST_REQUESTS = 24
 
 
 def _peer(name: str, ready: str) -> AbstractContextManager[Server]:
@@ -63,67 +59,72 @@ def _floor(files: Sequence[bytes], seconds: float) -> Timing:
     return Timing.of(latencies, sum(latencies) / CORES)
 
 
+class _Table:
+    """Each kind of input's first row is ours."""
+
+    def __init__(self, seconds: float, clients: int) -> None:
+        self._seconds, self._clients, self._ours = seconds, clients, dict[str, float]()
+        print(f"{CORES} cores, {clients} requests in flight\n")
+        print("| Input | Server | Films/s | p50 ms | p99 ms | Resident MB | Ours ÷ this |")
+        print("| --- " * 7 + "|")
+
+    def add(self, kind: str, name: str, timing: Timing, memory: str = "") -> None:
+        ratio = self._ours.setdefault(kind, timing.per_second) / timing.per_second
+        figures = f"{timing.per_second:.3g} | {timing.p50_ms:.0f} | {timing.p99_ms:.0f}"
+        print(f"| {kind} | {name} | {figures} | {memory} | {ratio:.2f} |", flush=True)
+
+    def measure(
+        self,
+        name: str,
+        server: Server,
+        path: str,
+        inputs: dict[str, list[bytes]],
+        media_type: str = RAW_TYPE,
+    ) -> None:
+        for kind, bodies in inputs.items():
+            timing = load(
+                server.url, path, bodies, self._clients, self._seconds, media_type, _LEAST_REQUESTS
+            )
+            self.add(kind, name, timing, f"{server.resident_mb():.0f}")
+
+
+def _measure_peers(table: _Table, inputs: dict[str, list[bytes]]) -> None:
+    forms = {kind: [as_form(file=file) for file in files] for kind, files in inputs.items()}
+    with _peer("stock", "/health") as server:
+        table.measure("LitServe, same graphs", server, "/predict", forms, FORM_TYPE)
+    with _peer("eager", "/openapi.json") as server:
+        table.measure("PyTorch and FastAPI, same networks", server, "/predict", forms, FORM_TYPE)
+    with _peer("xrv", "/openapi.json") as server:
+        for parts, outline in (("classifier", False), ("classifier and segmenter", True)):
+            path, pngs = f"/predict?outline={outline}", {"PNG": inputs["PNG"]}
+            table.measure(f"TorchXRayVision's {parts}", server, path, pngs)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seconds", type=float, default=15, help="for each row")
     parser.add_argument(
         "--pngs", type=Path, help="a folder of 1024 px PNG films; by default pydicom-data's"
     )
+    parser.add_argument("--cuda", action="store_true", help="this service on a GPU, and no peers")
     given = parser.parse_args()
     pngs = (
         [path.read_bytes() for path in sorted(given.pngs.glob("*.png"))]
         if given.pngs
         else [picture(eight_bit(chest(1024)))]
     )
-    inputs = {
-        "1024 px PNG": pngs,
-        "hospital mix": [dicom(chest(width), syntax) for syntax, width in _MIX.items()],
-    }
-    ours: dict[str, float] = {}
-
-    def report(name: str, kind: str, timing: Timing, server: Server | None = None) -> None:
-        ratio = ours.setdefault(kind, timing.per_second) / timing.per_second
-        memory = f"{server.resident_mb():.0f}" if server else ""
-        figures = f"{timing.per_second:.3g} | {timing.p50_ms:.0f} | {timing.p99_ms:.0f}"
-        print(f"| {kind} | {name} | {figures} | {memory} | {ratio:.2f} |", flush=True)
-
-    print(f"{CORES} cores, {2 * CORES} requests in flight\n")
-    print(
-        "| Input | Server | Films/s | p50 ms | p99 ms | Resident MB | Ours ÷ this |\n"
-        + "| --- " * 7
-        + "|"
-    )
-    with service(CXR_DEVICE="cpu") as server:
-        start = f"Ready in {server.seconds_to_ready:.1f} s; {server.resident_mb():.0f} MB idle."
-        for kind, files in inputs.items():
-            report(
-                "cxr-screen",
-                kind,
-                load(server.url, "/screen/cardiomegaly", files, 2 * CORES, given.seconds),
-                server,
-            )
+    inputs = {"PNG": pngs, "Mix": [dicom(chest(width), syntax) for syntax, width in _MIX.items()]}
+    if given.cuda:
+        subprocess.run([*COMMAND, "doctor"], check=True, env=os.environ | {"CXR_DEVICE": "cuda"})
+    table = _Table(given.seconds, min(2 * CORES + max(BATCH_SIZES) * given.cuda, 60))
+    for device in ["cuda"] * given.cuda + ["cpu"]:
+        with service(CXR_DEVICE=device) as server:
+            start = f"Ready in {server.seconds_to_ready:.1f} s; {server.resident_mb():.0f} MB idle."
+            table.measure(f"cxr-screen, {device}", server, "/screen/cardiomegaly", inputs)
     for kind, files in inputs.items():
-        report("Floor: decoding and graphs, no HTTP", kind, _floor(files, given.seconds))
-    with _peer("stock", "/health") as server:
-        for kind, files in inputs.items():
-            forms = [_as_form(file) for file in files]
-            report(
-                "LitServe, same graphs",
-                kind,
-                load(server.url, "/predict", forms, 2 * CORES, given.seconds, _FORM_TYPE),
-                server,
-            )
-    with _peer("xrv", "/openapi.json") as server:
-        for name, outline in (
-            ("TorchXRayVision classifier", False),
-            ("TorchXRayVision classifier and segmenter", True),
-        ):
-            report(
-                name,
-                "1024 px PNG",
-                load(server.url, f"/predict?outline={outline}", pngs, 2 * CORES, given.seconds),
-                server,
-            )
+        table.add(kind, "Floor: decoding and graphs, no HTTP", _floor(files, given.seconds))
+    if not given.cuda:
+        _measure_peers(table, inputs)
     print(f"\n{start}")
 
 

@@ -1,31 +1,23 @@
 """python -m benchmarks.interfaces: every route, format and door, on small and large films."""
 
+import statistics
 import subprocess
-import threading
 import time
 import timeit
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import imagecodecs
-import pydicom
 from pydicom import uid
-from pydicom.encaps import get_frame
 
-from benchmarks.films import chest, dicom, eight_bit, picture, sample
-from benchmarks.load import load, stow_request
-from benchmarks.processes import COMMAND, Server, service
+from benchmarks.archives import find_dcmtk, store_ms, store_sink, stow_sink
+from benchmarks.films import chest, dicom, eight_bit, picture
+from benchmarks.load import FORM_TYPE, RAW_TYPE, as_form, load, stow_request
+from benchmarks.processes import COMMAND, Server, free_port, service
+from cxr_screen import Screener
 from cxr_screen.findings import FINDINGS
-from cxr_screen.imaging.reader import read_film
-from cxr_screen.library.pipeline import Pipeline
-from cxr_screen.runtime.graphs import TRUNK
-from cxr_screen.runtime.phantoms import phantoms
-from cxr_screen.runtime.sessions import open_session
-from cxr_screen.runtime.store import ModelStore
-from cxr_screen.settings import MODELS
+from cxr_screen.reports.formats import FORMATS
 
 _WIDTHS = (256, 1024, 2500, 4300)
 _SYNTAXES = {
@@ -36,103 +28,86 @@ _SYNTAXES = {
 }
 _SECONDS = 0.6
 _BATCH_FILMS = 100
+_HEART = "/screen/cardiomegaly"
 
 
-class _Sink(BaseHTTPRequestHandler):
-    """A destination that costs nothing, so that only the service is timed."""
-
-    def do_POST(self) -> None:
-        self.rfile.read(int(self.headers["Content-Length"]))
-        self.send_response_only(200)
-        self.end_headers()
+def _row(name: str, cell: Callable[[bytes], float], files: Iterable[bytes]) -> None:
+    print(f"| {name} | " + " | ".join(f"{cell(file):.0f}" for file in files) + " |", flush=True)
 
 
-def _row(name: str, cells: list[float]) -> None:
-    print(f"| {name} | " + " | ".join(f"{cell:.0f}" for cell in cells) + " |", flush=True)
+def _median_ms(server: Server, path: str, body: bytes, content_type: str = RAW_TYPE) -> float:
+    return load(server.url, path, [body], 1, _SECONDS, content_type).p50_ms
 
 
-def _fastest_ms(work: Callable[[], object], repeat: int) -> float:
-    return min(timeit.repeat(work, number=1, repeat=repeat)) * 1000
+def _routes(server: Server, raw: list[bytes]) -> None:
+    post = partial(_median_ms, server)
+    for name in FORMATS:
+        _row(f"Cardiomegaly, raw DICOM to `{name}`", partial(post, f"{_HEART}?format={name}"), raw)
+    for name, syntax in _SYNTAXES.items():
+        files = (dicom(chest(width), syntax) for width in _WIDTHS)
+        _row(f"Cardiomegaly `json`, from {name}", partial(post, _HEART), files)
+    pngs = (picture(eight_bit(chest(width))) for width in _WIDTHS)
+    _row("Cardiomegaly `json`, from PNG", partial(post, _HEART), pngs)
+    for path in ("/screen", *(f"/screen/{name}" for name in FINDINGS)):
+        _row(f"`{path}`", partial(post, path), raw)
+    _row(
+        "`/compare`", lambda film: post("/compare", as_form(prior=film, file=film), FORM_TYPE), raw
+    )
+    _row(
+        "STOW-RS in and out, with a report and an image",
+        lambda film: post("/dicomweb/studies", *stow_request([film])),
+        raw,
+    )
 
 
-def _batch_ms(file: bytes, *options: str) -> float:
-    with TemporaryDirectory() as folder:
-        (Path(folder) / "0").write_bytes(file)
+def _command_ms(words: list[str], file: bytes) -> float:
+    with TemporaryDirectory() as name:
+        (films := Path(name, "films")).mkdir()
+        (films / "0").write_bytes(file)
         for index in range(1, _BATCH_FILMS):
-            (Path(folder) / str(index)).hardlink_to(Path(folder) / "0")
+            (films / str(index)).hardlink_to(films / "0")
+        labels = "".join(f"{index},{index},{index % 2}\n" for index in range(_BATCH_FILMS))
+        Path(name, "labels.csv").write_text(f"file,patient,cardiomegaly\n{labels}")
         began = time.perf_counter()
-        subprocess.run([*COMMAND, "screen", folder, *options], check=True, capture_output=True)
+        subprocess.run([*COMMAND, *words], check=True, capture_output=True, cwd=name)
         return (time.perf_counter() - began) / _BATCH_FILMS * 1000
 
 
-def _doors(server: Server) -> None:
-    def median_ms(path: str, body: bytes, *content_type: str) -> float:
-        return load(server.url, path, [body], 1, _SECONDS, *content_type).p50_ms
-
-    raw, memory = [dicom(chest(width)) for width in _WIDTHS], []
-    for file in raw:
-        median_ms("/screen/cardiomegaly", file)
-        memory.append(server.resident_mb())
-    print(
-        "| Median ms, one request at a time | "
-        + " | ".join(f"{w} px" for w in _WIDTHS)
-        + " |\n"
-        + "| --- " * 5
-        + "|"
-    )
-    for task in FINDINGS:
-        for reply in ("json", "overlay", "sr", "sc", "fhir"):
-            _row(
-                f"{task}, raw DICOM to {reply}",
-                [median_ms(f"/screen/{task}?format={reply}", file) for file in raw],
-            )
-    for name, syntax in _SYNTAXES.items():
-        _row(
-            f"cardiomegaly, {name} to json",
-            [median_ms("/screen/cardiomegaly", dicom(chest(w), syntax)) for w in _WIDTHS],
-        )
-    _row(
-        "cardiomegaly, PNG to json",
-        [median_ms("/screen/cardiomegaly", picture(eight_bit(chest(w)))) for w in _WIDTHS],
-    )
-    _row(
-        "STOW-RS, raw DICOM to SR and image",
-        [median_ms("/dicomweb/studies", *stow_request([file])) for file in raw],
-    )
-    _row(f"`screen`, a film of {_BATCH_FILMS}, with start-up", [_batch_ms(file) for file in raw])
-    _row("The same with `--url`", [_batch_ms(file, "--url", server.url) for file in raw])
-    _row("Resident MB after raw DICOM to json", memory)
+def _commands(server: Server, raw: list[bytes]) -> None:
+    for name, words in {
+        "`screen`": ["screen", "films"],
+        "`screen --url`": ["screen", "films", "--url", server.url],
+        "`validate`": ["validate", "films", "--labels", "labels.csv", "-o", "report.html"],
+    }.items():
+        title = f"{name}, each of {_BATCH_FILMS} films, with start-up"
+        _row(title, partial(_command_ms, words), raw)
 
 
-def _stages() -> None:
-    store = ModelStore(MODELS)
-    engine = Pipeline(store).engine
-    tensors = engine.on_cpu.examples(phantoms(1, engine.image_size)[0, 0])
-    for part, graphs in engine.plan.items():
-        for name in graphs.names:
-            session, known = open_session(store.graph(name), "cpu"), tensors[TRUNK] | tensors[part]
-            inputs = {argument.name: known[argument.name] for argument in session.get_inputs()}
-            milliseconds = _fastest_ms(partial(session.run, None, inputs), 100)
-            print(f"{name}: {milliseconds:.1f} ms on one core")
-    path = sample("RG1_J2KR.dcm")
-    full = _fastest_ms(
-        partial(
-            imagecodecs.jpeg2k_decode,
-            get_frame(pydicom.dcmread(path).PixelData, 0, number_of_frames=1),
-        ),
-        3,
-    )
-    reduced = _fastest_ms(partial(read_film, path.read_bytes()), 5)
-    print(f"RG1, lossless JPEG 2000: {full:.0f} ms to decode in full, {reduced:.0f} ms to read\n")
+def _library(raw: list[bytes]) -> None:
+    def median_ms(file: bytes) -> float:
+        times = timeit.repeat(partial(screener.screen, file), number=1, repeat=15)
+        return statistics.median(times) * 1000
+
+    with Screener() as screener:
+        _row("`Screener.screen`, all findings, with a preview", median_ms, raw)
+
+
+def _node(raw: list[bytes]) -> None:
+    port = free_port()
+    with store_sink() as archive, service("--dicom-port", port, CXR_RESULTS_URL=archive):
+        _row("C-STORE in and out, with a report and an image", partial(store_ms, port), raw)
 
 
 def main() -> None:
-    _stages()
-    with ThreadingHTTPServer(("127.0.0.1", 0), _Sink) as sink:
-        threading.Thread(target=sink.serve_forever, daemon=True).start()
-        with service(CXR_RESULTS_URL=f"http://127.0.0.1:{sink.server_port}") as server:
-            _doors(server)
-        sink.shutdown()
+    raw = [dicom(chest(width)) for width in _WIDTHS]
+    print("| Median ms, one at a time | " + " | ".join(f"{w} px" for w in _WIDTHS) + " |")
+    print("| --- " * (1 + len(_WIDTHS)) + "|")
+    with stow_sink() as archive, service(CXR_RESULTS_URL=archive) as server:
+        _routes(server, raw)
+        if find_dcmtk("storescu"):
+            _node(raw)
+        _library(raw)
+        _commands(server, raw)
 
 
 if __name__ == "__main__":

@@ -7,10 +7,17 @@ from itertools import cycle
 from typing import NamedTuple, Self
 from urllib.parse import urlsplit
 
+import httpx
 import numpy as np
 
 # Orthanc's manner: a long unquoted boundary, and no final line break.
 _BOUNDARY = "b" * 73
+RAW_TYPE = "application/octet-stream"
+FORM_TYPE = "multipart/form-data; boundary=" + "f" * 32
+
+
+def as_form(**files: bytes) -> bytes:
+    return httpx.Request("POST", "/", files=files, headers={"Content-Type": FORM_TYPE}).read()
 
 
 def stow_request(files: Sequence[bytes]) -> tuple[bytes, str]:
@@ -33,9 +40,7 @@ class Connection:
     async def __aexit__(self, *_: object) -> None:
         self._writer.close()
 
-    async def post(
-        self, path: str, body: bytes, content_type: str = "application/octet-stream"
-    ) -> int:
+    async def post(self, path: str, body: bytes, content_type: str = RAW_TYPE) -> int:
         head = f"POST {path} HTTP/1.1\r\nHost: x\r\nContent-Type: {content_type}\r\n"
         self._writer.write(f"{head}Content-Length: {len(body)}\r\n\r\n".encode())
         view = memoryview(body)
@@ -63,27 +68,31 @@ def load(
     bodies: Sequence[bytes],
     clients: int,
     seconds: float,
-    content_type: str = "application/octet-stream",
+    content_type: str = RAW_TYPE,
+    least: int = 0,
 ) -> Timing:
-    """Keeps `clients` requests in flight, after one round that is not timed."""
+    """Keeps `clients` requests in flight for `seconds`, and until it has timed `least` of them.
+
+    The first round is not timed.
+    """
     latencies: list[float] = []
     waiting = cycle(bodies)
 
-    async def client(until: float) -> None:
+    async def client(until: float, count: int) -> None:
         async with Connection(url) as connection:
             while True:
                 began = time.perf_counter()
                 if (status := await connection.post(path, next(waiting), content_type)) != 200:
                     raise RuntimeError(f"{path} answered {status}")
                 latencies.append(time.perf_counter() - began)
-                if time.perf_counter() > until:
+                if time.perf_counter() > until and len(latencies) + clients > count:
                     return
 
     async def run() -> float:
-        await asyncio.gather(*(client(0) for _ in range(clients)))
+        await asyncio.gather(*(client(0, 0) for _ in range(clients)))
         latencies.clear()
         began = time.perf_counter()
-        await asyncio.gather(*(client(began + seconds) for _ in range(clients)))
+        await asyncio.gather(*(client(began + seconds, least) for _ in range(clients)))
         return time.perf_counter() - began
 
     elapsed = asyncio.run(run())

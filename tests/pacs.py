@@ -1,9 +1,7 @@
 """Real peers for the PACS tests: Orthanc, DCMTK, and scripted archives."""
 
 import json
-import os
 import re
-import shutil
 import socket
 import ssl
 import subprocess
@@ -21,6 +19,7 @@ import trustme
 from pydicom import Dataset, uid
 from pynetdicom import AE, AllStoragePresentationContexts, evt
 
+from benchmarks.archives import find_dcmtk
 from benchmarks.films import dicom
 from benchmarks.load import stow_request
 from benchmarks.processes import free_port, running, service
@@ -47,9 +46,7 @@ def new_study():
 
 
 def dcmtk_program(name):
-    """pynetdicom installs scripts of the same names, which may come first on the path."""
-    folders = [folder for folder in os.get_exec_path() if Path(folder, "dcmdump").exists()]
-    return shutil.which(name, path=os.pathsep.join(folders)) or lacking(f"DCMTK's {name}")
+    return find_dcmtk(name) or lacking(f"DCMTK's {name}")
 
 
 def listens(port):

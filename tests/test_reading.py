@@ -187,7 +187,9 @@ def test_our_own_bug_is_not_blamed_on_the_file(monkeypatch):
         read_film(PLAIN)
 
 
-@pytest.mark.parametrize(("decoder", "name"), [("jpegls", "JPEGLSLossless"), ("png", "palette PNG")])
+@pytest.mark.parametrize(
+    ("decoder", "name"), [("jpegls", "JPEGLSLossless"), ("png", "palette PNG")]
+)
 def test_a_lack_of_memory_is_not_blamed_on_the_file(decoder, name, monkeypatch):
     monkeypatch.setattr(imagecodecs, f"{decoder}_decode", failing(MemoryError))
     with pytest.raises(MemoryError):

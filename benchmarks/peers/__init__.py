@@ -1,1 +1,1 @@
-"""Other ways to serve chest films. They need the `peers` extra."""
+"""Other ways to serve chest films. They need the `peers` and `train` extras."""

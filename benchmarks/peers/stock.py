@@ -1,20 +1,15 @@
-"""Our float32 graphs and reply behind LitServe, with pydicom's and Pillow's default decoders."""
+"""Our float32 graphs and reply behind LitServe."""
 
 import sys
-from io import BytesIO
 from typing import Any
 
 import litserve
 import loky
-import numpy as np
-import pydicom
 from fastapi import Request
-from PIL import Image
-from pydicom.pixels.processing import apply_modality_lut, apply_voi_lut
 
+from benchmarks.peers.pictures import decode
 from cxr_screen.anatomy.overrides import Overrides
-from cxr_screen.imaging.film import Film, Header
-from cxr_screen.imaging.framing import WORKING_SIZE
+from cxr_screen.imaging.film import Film
 from cxr_screen.library.pipeline import Pipeline
 from cxr_screen.runtime.store import ModelStore
 from cxr_screen.settings import MODELS
@@ -25,15 +20,7 @@ class Api(litserve.LitAPI):  # type: ignore[misc]
         self.pipeline = Pipeline(ModelStore(MODELS))
 
     def decode_request(self, request: Request) -> Film:
-        data = request["file"].file.read()  # LitServe passes the parsed form
-        if data[128:132] == b"DICM":
-            dataset = pydicom.dcmread(BytesIO(data))
-            values = apply_voi_lut(apply_modality_lut(dataset.pixel_array, dataset), dataset)
-            image = Image.fromarray(values.astype(np.float32))
-        else:
-            image = Image.open(BytesIO(data)).convert("L")
-        pixels = np.asarray(image.resize((WORKING_SIZE,) * 2, Image.Resampling.BOX), np.float32)
-        return Film(pixels / pixels.max(), np.diag([*image.size, 1.0]), *image.size, Header())
+        return decode(request["file"].file.read())  # LitServe passes the parsed form
 
     def predict(self, film: Film) -> dict[str, Any]:
         screening = self.pipeline.assess(film, ("cardiomegaly",), Overrides())

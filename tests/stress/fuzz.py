@@ -138,6 +138,6 @@ if __name__ == "__main__":
         began = time.monotonic()
         statuses = fuzz(server.url, count)
         print(dict(statuses), f"in {time.monotonic() - began:.0f} s")
-        print("decoders replaced:", server.log.count("crashed or hung"))
+        print("workers replaced:", server.log.count("a worker "))
         print(*(line for line in server.log.splitlines() if '"exception"' in line), sep="\n")
         sys.exit(max(statuses) >= 500)

@@ -10,8 +10,12 @@ import httpx
 from benchmarks.films import chest, dicom, picture
 from benchmarks.load import Connection
 from benchmarks.processes import service
+from cxr_screen.findings import FINDINGS
 from cxr_screen.settings import Settings
 from tests.forms import GREY, REFUSED, SAME_FILM, form
+
+_ROUTES = ["/screen", *(f"/screen/{name}" for name in FINDINGS)]
+_OBJECTS = ["sr", "sc", "seg", "gsps"]
 
 
 def different_films(count):
@@ -37,8 +41,8 @@ def mixed(url, count, seed=0):
         file, status = (
             rng.choice(refused) if rng.random() < 0.2 else (form(rng.choice(list(SAME_FILM))), 200)
         )
-        kinds = ["json"] * 16 + ["overlay", "fhir"] + ["sr", "sc"] * (file[128:132] == b"DICM")
-        path = f"{url}/screen/{rng.choice(['cardiomegaly', 'covid'])}?format={rng.choice(kinds)}"
+        kinds = ["json"] * 16 + ["overlay", "fhir"] + _OBJECTS * (file[128:132] == b"DICM")
+        path = f"{url}{rng.choice(_ROUTES)}?format={rng.choice(kinds)}"
         found = client.post(path, content=file).status_code
         return "as expected" if found == status else f"{found} for {status}"
 
