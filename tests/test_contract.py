@@ -26,7 +26,7 @@ def test_the_ctr_is_the_ratio_of_its_lines(plain):
     heart, thorax = (ctr[name]["end"][0] - ctr[name]["start"][0] for name in ("heart", "thorax"))
     assert ctr["value"] == pytest.approx(heart / thorax, abs=2e-4)
     assert ctr["interval"][0] < ctr["value"] < ctr["interval"][1]
-    assert set(plain["models"]) == {"gra", "cnn", "mi_cnn"}
+    assert set(plain["models"]) == {"gra", "cnn", "mi_cnn", "encoder"}
     assert sum(plain["models"]["gra"]["scores"].values()) == pytest.approx(1, abs=1e-3)
     assert plain["notice"] == NOTICE
 
@@ -252,7 +252,8 @@ def run_schemathesis(url, folder, *options):
     done = subprocess.run(
         [*command, "--seed", "1", "--max-examples", "30", *options],
         cwd=folder,
-        env=os.environ | {"SCHEMATHESIS_HOOKS": "tests.schemathesis_hooks"},
+        env=os.environ
+        | {"SCHEMATHESIS_HOOKS": "tests.schemathesis_hooks", "PYTHONPATH": str(ROOT)},
         capture_output=True,
         text=True,
     )

@@ -93,7 +93,7 @@ def test_marks_redo_and_a_restart(gateway, archive):
         eventually(lambda: gateway.marks(done) == ["done"])
 
         # The same UIDs with a corrected name: the gateway must not drop it as a duplicate.
-        same = {"StudyInstanceUID": done, "SOPInstanceUID": read(file).SOPInstanceUID}
+        same = {e.keyword: e.value for e in read(file) if e.keyword.endswith("InstanceUID")}
         gateway.add(new_film(PatientName="Right^Name", **same)[1])
         eventually(lambda: gateway.marks(done) == ["done"])
         assert len({instance for (instance,) in archive.requests}) == 2

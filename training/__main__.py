@@ -7,6 +7,8 @@ from collections.abc import Callable
 from importlib import import_module
 from pathlib import Path
 
+import torch
+
 from training.calibration import calibrate
 from training.evaluation import PARTS, evaluate
 from training.export import export
@@ -14,7 +16,7 @@ from training.loop import Run
 from training.outline import outline
 from training.recipes import cardiomegaly, covid, gra, locator, segmenter, teacher
 
-_TEACHERS, _TEACHER_MINUTES = 2, 8
+_TEACHERS, _TEACHER_MINUTES = 1, 16
 # In the order of training, with the minutes that `all` gives each.
 _RECIPES: dict[str, tuple[Callable[[Run], None], float]] = {
     "locator": (locator.train, 40),
@@ -39,9 +41,10 @@ def _parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(dest="command", required=True)
     everything = commands.add_parser("all", parents=[runs], help="retrain everything, in order")
     everything.add_argument("--scale", type=float, default=1, help="multiplies every budget")
-    everything.add_argument("--fresh", action="store_true", help="not from the present weights")
     commands.add_parser("outline", parents=[runs], help="build the corpus that training reads")
-    commands.add_parser("teach", parents=[runs], help="add soft labels to the corpus")
+    teach = commands.add_parser("teach", parents=[runs], help="add soft labels to the corpus")
+    for command in (everything, teach):
+        command.add_argument("--fresh", action="store_true", help="not from the present weights")
     train = commands.add_parser("train", parents=[runs], help="train one network")
     train.add_argument("name", choices=_RECIPES)
     train.add_argument("--minutes", type=float, help="of core time")
@@ -69,7 +72,8 @@ def _run(given: argparse.Namespace, name: str, minutes: float, start_from: Path 
 
 
 def _teach(given: argparse.Namespace, scale: float = 1) -> None:
-    teacher.teach(_run(given, "teacher", _TEACHER_MINUTES * scale, None), _TEACHERS)
+    present = None if given.fresh else given.models / "segmenter.safetensors"
+    teacher.teach(_run(given, "teacher", _TEACHER_MINUTES * scale, present), _TEACHERS)
 
 
 def _train_all(given: argparse.Namespace) -> None:
@@ -88,6 +92,7 @@ def _train_all(given: argparse.Namespace) -> None:
 
 def main() -> None:
     given = _parser().parse_args()
+    torch.set_flush_denormal(True)  # faint gradients would otherwise slow a CPU severalfold
     match given.command:
         case "all":
             _train_all(given)

@@ -42,7 +42,6 @@ class Run:
 
     def __post_init__(self) -> None:
         torch.manual_seed(self.seed)
-        torch.set_flush_denormal(True)  # faint gradients would otherwise slow a CPU severalfold
 
     @property
     def weights(self) -> Path:

@@ -37,7 +37,8 @@ def replicas_with_results(home):
     """Scrapes Ray's metrics port, as its file for Prometheus's discovery lists it."""
     with suppress(OSError, ValueError, httpx.HTTPError):
         (found,) = json.loads((home / "ray/prom_metrics_service_discovery.json").read_text())
-        text = "\n".join(httpx.get(f"http://{at}", timeout=30).text for at in found["targets"])
+        key = {"Authorization": f"Bearer {(home / '.ray/auth_token').read_text().strip()}"}
+        text = "\n".join(httpx.get(f"http://{at}", headers=key).text for at in found["targets"])
         counted = r'^ray_cxr_requests_total{.*outcome="ok".*replica="(\w+)".*} [1-9]'
         return set(re.findall(counted, text, re.MULTILINE))
     return set()
@@ -68,7 +69,7 @@ def main(home):
         answers[40].result()
         replicas(ray)[0].kill()
         assert [answer.result() for answer in answers] == expected * 10
-        eventually(lambda: replicas_with_results(home))
+        eventually(lambda: replicas_with_results(home) or time.sleep(1), 60)
 
 
 if __name__ == "__main__":

@@ -93,7 +93,7 @@ class Finding(ABC, Generic[R, C]):
         return ()
 
     def masks(self, evidence: Evidence) -> Sequence[Mask]:
-        return ()
+        return list(evidence.anatomy.visible_masks.values())
 
     def activation(self, evidence: Evidence) -> Sequence[ActivationMap]:
         return ()

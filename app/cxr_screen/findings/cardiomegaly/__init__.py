@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import get_args
 
-from cxr_screen.anatomy.frame import Mask
 from cxr_screen.anatomy.values import SNOMED, Concept, Line
 from cxr_screen.findings.attribution import activation_maps
 from cxr_screen.findings.cardiomegaly import decision
@@ -96,9 +95,6 @@ class Cardiomegaly(Finding[CardiomegalyResult, Calibration]):
 
     def regions(self, result: CardiomegalyResult) -> Sequence[Region]:
         return result.regions
-
-    def masks(self, evidence: Evidence) -> Sequence[Mask]:
-        return list(evidence.anatomy.visible_masks.values())
 
     def activation(self, evidence: Evidence) -> Sequence[ActivationMap]:
         return activation_maps(evidence)
