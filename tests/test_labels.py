@@ -33,7 +33,7 @@ def meant(rows):
 
 @given(
     separator=st.sampled_from(",;\t"),
-    encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "cp1252"]),
+    encoding=st.sampled_from(["utf-8", "utf-8-sig"]),
     ending=st.sampled_from(["\n", "\r\n", "\r"]),
     words=st.sampled_from(["1 0", "Yes NO", "TRUE false", "1.0 0.0", "WAHR FALSCH"]),
     header=st.sampled_from(["file/cardiomegaly/ctr", "File Name/CARDIOMEGALY (0-1)/Measured CTR"]),
@@ -50,6 +50,12 @@ def test_any_way_of_saving_gives_the_same_labels(
     path = tmp_path_factory.mktemp("labels") / "labels.csv"
     path.write_bytes(table.replace("/", separator).replace("\n", ending).encode(encoding))
     assert meant(read_labels(path).rows) == MEANT
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "cp1252"])
+def test_another_encoding_is_named(labels, encoding):
+    with pytest.raises(InvalidRequest, match="not UTF-8"):
+        labels(CLEAN, encoding)
 
 
 def test_a_workbook(tmp_path):

@@ -35,11 +35,11 @@ class Case(NamedTuple):
     def thorax(self) -> Pixels:
         """Left, top, right and bottom of the organs, in fractions of the working image."""
         left, top, width, height = cv2.boundingRect(
-            cv2.transform(self.organs, np.ones((1, 3))) >> 7
+            cv2.transform(self.organs, np.ones((1, 3))) // 128
         )
         if min(width, height) < len(self.organs) / 8:
             return np.array([0.15, 0.15, 0.85, 0.8])
-        return np.array([left, top, left + width, top + height]) / len(self.organs)
+        return np.asarray(np.divide([left, top, left + width, top + height], len(self.organs)))
 
 
 class Corpus:

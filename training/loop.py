@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from hashlib import sha256
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
 import torch
@@ -109,12 +109,13 @@ def fit(
         load_weights(model, run.start_from)
     model.to(DEVICE, memory_format=torch.channels_last)  # type: ignore[call-overload]
     average = AveragedModel(model, None, None, get_ema_multi_avg_fn(_AVERAGE_DECAY), True).eval()
+    averaged = cast(Model, average.module)
     groups = [
         {"params": [p for p in model.parameters() if p.dim() > 1], "weight_decay": weight_decay},
         {"params": [p for p in model.parameters() if p.dim() <= 1], "weight_decay": 0},
     ]
     optimiser = torch.optim.AdamW(groups, rate, (0.9, 0.98), fused=True)
-    kept = {"model": model, "average": average, "optimiser": optimiser}
+    kept: dict[str, Any] = {"model": model, "average": average, "optimiser": optimiser}
     step, spent, budget = 0, 0.0, run.minutes * 60
     if checkpoint.exists() and (saved := torch.load(checkpoint, DEVICE))["origin"] == origin:
         for name, part in kept.items():
@@ -143,9 +144,9 @@ def fit(
             unfinished = checkpoint.with_suffix(".new")
             torch.save({**state, "step": step, "spent": spent, "origin": origin}, unfinished)
             unfinished.replace(checkpoint)
-            save_weights(average.module, run.weights)
+            save_weights(averaged, run.weights)
             with torch.no_grad():
-                bar.write(f"step {step}: loss {np.mean(losses):.4f}, {validate(average.module)}")
+                bar.write(f"step {step}: loss {np.mean(losses):.4f}, {validate(averaged)}")
     checkpoint.unlink(missing_ok=True)
-    model.load_state_dict(average.module.state_dict())
+    model.load_state_dict(averaged.state_dict())
     model.eval()

@@ -1,5 +1,7 @@
 """The same application as a Ray Serve deployment. deploy/ray-serve.yaml configures it."""
 
+from typing import Any
+
 from fastapi import FastAPI
 from ray import serve
 from ray.serve.metrics import Gauge
@@ -28,7 +30,8 @@ class _Replica:
             for name, labels, value, *_ in family.samples:
                 if name.startswith("cxr_") and not name.endswith("_created"):
                     if name not in self._gauges:
-                        self._gauges[name] = Gauge(name, family.documentation, tuple(labels))
+                        keys: Any = tuple(labels)  # Ray's annotation allows only one
+                        self._gauges[name] = Gauge(name, family.documentation, keys)
                     self._gauges[name].set(value, dict(labels))
 
     async def check_health(self) -> None:

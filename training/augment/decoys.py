@@ -57,8 +57,8 @@ def montage(rng: Generator, films: list[Pixels]) -> Pixels:
 
 def coronal_slice(rng: Generator, film: Pixels, organs: Pixels) -> Pixels:
     """A film redrawn as a CT slice: even tissue, and lungs with no ribs across them."""
-    lungs = resize(organs[..., :2].max(2), SIZE, SIZE) / np.float32(255)
-    lungs = cv2.GaussianBlur(lungs, (0, 0), 5) + 0.1 * smooth_noise(rng, 14, SIZE) > 0.45
+    cover = resize(organs[..., :2].max(2), SIZE, SIZE) / np.float32(255)
+    lungs = cv2.GaussianBlur(cover, (0, 0), 5) + 0.1 * smooth_noise(rng, 14, SIZE) > 0.45
     body = cv2.blur(film, (9, 9)) > rng.uniform(5, 50)
     organs_within = np.sign(smooth_noise(rng, 16, SIZE)) + (smooth_noise(rng, 30, SIZE) > 1.6) * 3
     tissue = rng.uniform(0.45, 1) + rng.uniform(0, 0.09) * organs_within
@@ -66,4 +66,4 @@ def coronal_slice(rng: Generator, film: Pixels, organs: Pixels) -> Pixels:
     glass = (smooth_noise(rng, 12, SIZE) - 0.3).clip(0, 1) * rng.uniform(0, 0.6)
     air = rng.uniform(0.02, 0.35) + glass + vessels * rng.uniform(0.2, 0.8)
     picture = np.where(lungs, air, np.where(body, tissue, rng.uniform(0, 0.2))).clip(0, 1)
-    return cv2.GaussianBlur((picture * 255).astype(np.uint8), (0, 0), rng.uniform(0.5, 1.2))
+    return cv2.GaussianBlur(np.asarray(picture * 255, np.uint8), (0, 0), rng.uniform(0.5, 1.2))

@@ -35,10 +35,10 @@ def _tissue(rng: Generator, image: Pixels, lungs: Pixels, heart: Pixels) -> Pixe
         small = cv2.resize(image, (28, 28), interpolation=cv2.INTER_AREA)
         solid = (cv2.resize(lungs, (28, 28)) < 0.1) * (small > 0.6 * grey) + np.float32(1e-4)
         near = [cv2.GaussianBlur(layer, (0, 0), 2.5) for layer in (small * solid, solid)]
-        fill = cv2.resize(near[0] / near[1], (size, size))
+        fill = cv2.resize(np.divide(near[0], near[1]), (size, size))
         fill += float(rng.uniform(0, 0.7)) * (grey - fill)
     ribs = image - cv2.blur(image, (9, 9))
-    return fill + float(rng.uniform(0, 0.45)) * ribs * lungs
+    return np.asarray(fill + float(rng.uniform(0, 0.45)) * ribs * lungs)
 
 
 def _fluid(rng: Generator, lung: Pixels, level: float, side: int) -> Pixels:
@@ -51,7 +51,7 @@ def _fluid(rng: Generator, lung: Pixels, level: float, side: int) -> Pixels:
     surface = level - float(rng.uniform(0, 0.6)) * height * outward**2
     ripple = 0.02 * height * smooth_noise(rng, 6, len(lung))
     softness = float(rng.uniform(0.03, 0.25)) * height
-    return ((steps[:, None] - surface + ripple) / softness + 0.7).clip(0, 1)
+    return np.asarray((steps[:, None] - surface + ripple) / softness + 0.7).clip(0, 1)
 
 
 def add_disease(rng: Generator, image: Pixels, organs: Pixels) -> tuple[Hidden, Hidden]:

@@ -98,4 +98,4 @@ def collimate(rng: Generator, image: Pixels, field: Pixels) -> Pixels:
     rim += float(rng.uniform(0, 0.04)) * smooth_noise(rng, 3, size)
     if rng.random() < 0.3:  # a little of the body shows through
         rim += float(rng.uniform(0, 0.12)) * (image - 0.5)
-    return (image * field + rim * (1 - field)).clip(0, 1)
+    return np.asarray(image * field + rim * (1 - field)).clip(0, 1)

@@ -1,6 +1,7 @@
 """The guard's limits, and those beyond which a part is unseen or a film is a child's."""
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from cxr_screen.anatomy import guard
 from cxr_screen.anatomy.calibration import Calibration
@@ -13,8 +14,8 @@ _UNSEEN_ON_CLEAR_FILMS = 0.004  # for each part; no limit is set below even odds
 
 
 def fit(answers: Answers) -> Calibration:
-    def above(values: list[float], share: float) -> float:
-        return round(max(float(np.quantile(values, 1 - share)), 0), 2)
+    def above(values: ArrayLike, share: float) -> float:
+        return round(max(float(np.quantile(np.asarray(values, float), 1 - share)), 0), 2)
 
     outputs = [answer.anatomy.outputs for answer in answers.all]
     aged = [answer.anatomy.outputs for answer in answers.adults("read", "nih")]

@@ -34,7 +34,8 @@ def _noisy(film: Pixels) -> Pixels:
 def _with_text(film: Pixels) -> Pixels:
     (height, width), corner = film.shape, int(film.sum()) % 4
     origin = int((0.02, 0.74)[corner % 2] * width), int((0.06, 0.97)[corner // 2] * height)
-    return cv2.putText(film.copy(), "PORTABLE", origin, 0, width / 750, 255, 1, cv2.LINE_AA)
+    cv2.putText(marked := film.copy(), "PORTABLE", origin, 0, width / 750, 255, 1, cv2.LINE_AA)
+    return marked
 
 
 _CHANGES: dict[str, Callable[[Pixels], Pixels]] = {

@@ -26,7 +26,7 @@ def _whited_out(rng: Generator, row: Row) -> Pixels:
 
 def _collimated(rng: Generator, row: Row) -> Pixels:
     film = read_grey(row.path)
-    left, _, width, _ = cv2.boundingRect(read_organs(row).any(2).astype(np.uint8))
+    left, _, width, _ = cv2.boundingRect(np.asarray(read_organs(row).any(2), np.uint8))
     depths = rng.uniform(0.05, 0.15, 2) * width
     depths[rng.integers(2)] *= rng.choice([1, -99])  # half the time, one wall is spared
     columns = np.arange(film.shape[1])

@@ -38,7 +38,9 @@ class Locator(nn.Module):
     def pose(self, glances: Tensor) -> Pose:
         values = self.head(self.encoder(standardise(glances))[-1])
         return Pose(
-            *values[:, :3].unbind(1),
+            frontal=values[:, 0],
+            inverted=values[:, 1],
+            mirrored=values[:, 2],
             turns=values[:, 3:7],
             tilt=values[:, 7] * 0.15,
             centre=values[:, 8:10] * 0.07 + 0.5,

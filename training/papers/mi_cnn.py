@@ -32,7 +32,7 @@ def _jittered(rng: Generator, images: Tensor) -> Tensor:
     """A few pixels' shift and another contrast, so that long runs do not learn by rote."""
     shifted = torch.stack([i.roll(rng.integers(-6, 7, 2).tolist(), (1, 2)) for i in images])
     gain, offset = as_tensor(rng.normal(0, 0.12, (2, len(images), 1, 1, 1)))
-    return shifted * gain.exp() + offset
+    return torch.addcmul(offset, shifted, gain.exp())
 
 
 def _whole(batch: Batch) -> Tensor:

@@ -25,8 +25,8 @@ def signs(row: Row) -> dict[str, float]:
         return {"Covid": 1} if row["label"] == "covid" else {}
     if row.set == "children":
         return {}
-    named = ("Cardiomegaly", "Effusion", "Atelectasis", "Consolidation", "Edema", "Infiltration")
-    named += ("Pneumonia", "Mass", "Pneumothorax", "Pleural_Thickening")
+    named = ["Cardiomegaly", "Effusion", "Atelectasis", "Consolidation", "Edema", "Infiltration"]
+    named += ["Pneumonia", "Mass", "Pneumothorax", "Pleural_Thickening"]
     only_infiltration = not row.findings & {"Consolidation", "Pneumonia", "Edema"}
     return {name: float(name in row.findings) for name in named} | {
         "Abnormal": float(not row.unremarkable),

@@ -25,7 +25,7 @@ _PICTURE: dict[str, Any] = {FORMATS["overlay"].media_type: BINARY}
 router = film_router(tags=["comparison"], responses=screen.router.responses)
 
 
-class ChosenFormat(PairOverrides):  # type: ignore[misc, valid-type]
+class ChosenFormat(PairOverrides):
     format: Literal["json", "overlay"] | None = Field(
         default=None, json_schema_extra={HIDDEN: True}
     )
@@ -69,7 +69,7 @@ async def compare(request: Request, options: Annotated[ChosenFormat, Query()]) -
 )
 async def compare_overlay(
     request: Request,
-    options: Annotated[PairOverrides, Query()],  # type: ignore[valid-type]
+    options: Annotated[PairOverrides, Query()],
 ) -> Response:
     """The same as `/compare?format=overlay`, for generated clients."""
     return await _compare(request, options, drawn=True)

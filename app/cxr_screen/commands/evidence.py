@@ -6,7 +6,7 @@ from base64 import b64encode
 from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 from functools import cached_property
-from io import BytesIO, StringIO
+from io import BytesIO
 from itertools import zip_longest
 from pathlib import Path
 
@@ -35,7 +35,7 @@ def _stored(path: Path) -> Iterator[Outcome]:
         with path.open("rb") as file:
             as_json = b'"file":' in file.read(4096).replace(b"\0", b"")
         if as_json:
-            for number, text in enumerate(StringIO(text_of(path), newline=None), 1):
+            for number, text in enumerate(text_of(path).split("\n"), 1):
                 place = f"line {number}"
                 yield from [tables.outcome_of_json(json.loads(text))] if text.strip() else []
             return

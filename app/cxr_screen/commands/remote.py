@@ -81,18 +81,18 @@ class _Service:
     async def screen(self, data: Loaded, draw: bool) -> Screened:
         query, lost = self._query | {"format": "zip" if draw else "json"}, 0
         patience = anyio.current_time() + _BUSY_SECONDS
-        for attempt in count():
+        attempts = count()
+        while True:
             reply = await self._post(bytes(data), query)
             if reply is None or (reply.status_code in (502, 503, 504) and not _problem(reply)):
                 await self._await_ready()
                 if (lost := lost + 1) == _LOST_REPLIES:
                     raise InternalError("The service is ready, but gave no reply for this file.")
             elif _problem(reply).get("code") != Overloaded.code:
-                break
+                return self._read(reply, draw)
             elif anyio.current_time() > patience:
                 raise Stopped(f"The service has been full for {_BUSY_SECONDS} seconds.")
-            await anyio.sleep(min(0.25 * 2**attempt, 4))
-        return self._read(reply, draw)
+            await anyio.sleep(min(0.25 * 2 ** next(attempts), 4))
 
     def _read(self, reply: httpx.Response, draw: bool) -> Screened:
         if reply.status_code == 401:

@@ -39,7 +39,7 @@ def _answer(proposed: PresentationContext) -> PresentationContext:
     sop_class, supported = proposed.abstract_syntax, []
     if sop_class and _is_served(sop_class):
         readable = [syntax for syntax in proposed.transfer_syntax if syntax in READABLE_SYNTAXES]
-        supported = [build_context(sop_class, readable[:1] or [uid.ImplicitVRLittleEndian])]
+        supported = [build_context(sop_class, next(iter(readable), uid.ImplicitVRLittleEndian))]
     return negotiate_as_acceptor([proposed], supported)[0][0]
 
 

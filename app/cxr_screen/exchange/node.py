@@ -6,6 +6,7 @@ from contextlib import ExitStack, asynccontextmanager
 from uuid import uuid4
 
 from pydicom import Dataset
+from pydicom.uid import UID
 from pynetdicom import dsutils
 from pynetdicom.pdu import A_RELEASE_RP
 from pynetdicom.presentation import PresentationContext
@@ -32,7 +33,7 @@ _ENDINGS = ("released", "broken", *(rejection.name.lower() for rejection in Reje
 def _file_start(fields: Dataset, context: PresentationContext) -> bytes:
     """The preamble and file meta that a data set loses on the network."""
     meta = dsutils.create_file_meta(
-        sop_class_uid=fields.get("AffectedSOPClassUID") or context.abstract_syntax,
+        sop_class_uid=UID(fields.get("AffectedSOPClassUID") or context.abstract_syntax or ""),
         sop_instance_uid=fields.AffectedSOPInstanceUID,
         transfer_syntax=context.transfer_syntax[0],
     )

@@ -63,7 +63,8 @@ def load(source: Any) -> Loaded:
         # Its elements alone, since it may also hold the open file that it was read from.
         with _reading():
             alone = Dataset({tag: source.get_item(tag) for tag in list(source.keys())})
-        alone.set_original_encoding(*source.original_encoding, source.original_character_set)
+        implicit, little_endian = source.original_encoding
+        alone.set_original_encoding(implicit, little_endian, source.original_character_set)
         if meta := getattr(source, "file_meta", None):
             alone.file_meta = meta
         return alone

@@ -2,11 +2,11 @@
 
 import csv
 import re
+from collections.abc import Mapping, Sequence
 from io import StringIO
 from pathlib import Path
 from typing import NamedTuple
 
-import chardet
 import clevercsv
 from python_calamine import CalamineError, CalamineWorkbook
 
@@ -22,11 +22,12 @@ class Line(NamedTuple):
 
 
 def text_of(path: Path) -> str:
-    data = path.read_bytes()
-    guess = chardet.detect(
-        data, encoding_era=chardet.EncodingEra.MODERN_WEB, max_bytes=len(data) + 1
-    )
-    return data.decode(guess["encoding"] or "ascii")
+    try:
+        return path.read_text("utf-8-sig")
+    except UnicodeDecodeError:
+        raise InvalidRequest(
+            'it is not UTF-8 text. Save it as "CSV UTF-8", or as an xlsx workbook.'
+        ) from None
 
 
 def _cell(value: object) -> str:
@@ -34,23 +35,23 @@ def _cell(value: object) -> str:
     return re.sub(r"^(\d+)[.,]0$", r"\1", str(value).strip())
 
 
-def _sheets(path: Path) -> dict[str, list[list[object]]]:
+def _sheets(path: Path) -> Mapping[str, Sequence[Sequence[object]]]:
     if path.suffix.lower() in _WORKBOOKS:
         with CalamineWorkbook.from_path(path) as book:
             sheets = [book.get_sheet_by_name(n, load_merged_cells=False) for n in book.sheet_names]
-            return {s.name: [*map(list, s.to_python(skip_empty_area=False))] for s in sheets}
+            return {s.name: s.to_python(skip_empty_area=False) for s in sheets}
     text = text_of(path)
     dialect = clevercsv.Detector().detect(text[:_SAMPLE], _SEPARATORS)
     separator = (dialect and dialect.delimiter) or ","
     rows = csv.reader(StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
-    return {"": [*map(list, rows)]}
+    return {"": list(rows)}
 
 
 def read_sheets(path: Path) -> list[list[Line]]:
     """Each sheet's rows, but for the empty ones."""
     try:
         sheets = _sheets(path)
-    except (CalamineError, UnicodeError, csv.Error, clevercsv.Error) as error:
+    except (CalamineError, csv.Error, clevercsv.Error) as error:
         raise InvalidRequest(f"it cannot be read as CSV or as a workbook: {error}.") from error
     return [
         [
