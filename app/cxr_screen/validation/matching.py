@@ -41,7 +41,7 @@ class Matched(NamedTuple):
 
 def _parts(path: str) -> list[str]:
     return [
-        part for part in re.split(r"[/\\]", unicodedata.normalize("NFC", path)) if part.strip(".")
+        part for part in re.split(r"[/\\]", unicodedata.normalize("NFKC", path)) if part.strip(".")
     ]
 
 
