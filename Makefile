@@ -8,7 +8,7 @@ run: $(VENV)/.has-sample sample.dcm
 	$(BIN)/cxr-screen serve $(ARGS)
 
 test: $(VENV)/.has-test
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
 
 # mypy reads training/ and benchmarks/ too, so it needs their libraries.
 lint: $(VENV)/.has-lint $(VENV)/.has-test $(VENV)/.has-train $(VENV)/.has-ray
