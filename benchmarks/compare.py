@@ -32,6 +32,7 @@ _MIX = {
     uid.HTJ2KLossless: 2500,
 }
 _LEAST_REQUESTS = 24
+_WARM_UP_SECONDS = 4  # a server may start its later workers only under load
 
 
 def _peer(name: str, ready: str) -> AbstractContextManager[Server]:
@@ -82,6 +83,7 @@ class _Table:
         media_type: str = RAW_TYPE,
     ) -> None:
         for kind, bodies in inputs.items():
+            load(server.url, path, bodies, self._clients, _WARM_UP_SECONDS, media_type)
             timing = load(
                 server.url, path, bodies, self._clients, self._seconds, media_type, _LEAST_REQUESTS
             )
