@@ -192,11 +192,12 @@ def test_the_worklist_puts_attention_first_and_follows_the_keys(station):
     assert (marks[order.index("b.dcm")], marks[order.index("report.pdf")]) == ("▲", "✕")
     expect(station["#counts"]).to_contain_text(f"3 films▲{marks.count('▲')} flagged")
     station.open(order[0])
+    # The corrected film may be the one that is deleted, and the page then asks first.
+    station.page.on("dialog", lambda dialog: dialog.accept())
     for key, place in [("n", 1), ("ArrowDown", 2), ("n", 2), ("p", 1), ("Delete", 2), ("p", 0)]:
         station.page.keyboard.press(key)
         expect(station["#name"]).to_have_text(order[place])
     assert station.names() == order[::2]
-    station.page.on("dialog", lambda dialog: dialog.accept())
     station.button("Remove all").click()
     expect(station.button("Choose files")).to_be_visible()
 

@@ -61,7 +61,7 @@ def test_the_probability_rises_with_the_ctr(view, one, other, features):
 @given(views, members)
 def test_no_network_overrules_a_clear_measurement(view, features):
     opinion, limits = CALIBRATION.opinion_of(features), CALIBRATION.views[view].band_limits
-    small, huge = (CALIBRATION.probability(c, opinion, view) for c in (limits[1], limits[3] + 0.02))
+    small, huge = (CALIBRATION.probability(c, opinion, view) for c in (limits[1] - 0.01, limits[3]))
     assert small < CALIBRATION.threshold <= huge
 
 
