@@ -1,6 +1,6 @@
 """Settings, read from CXR_* environment variables."""
 
-from ipaddress import ip_address
+from ipaddress import IPv4Address, IPv6Address, ip_address
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -31,12 +31,17 @@ OPEN_ADDRESS = (
 Device = Literal["auto", "cpu", "cuda"]
 
 
+def address_of(host: str) -> IPv4Address | IPv6Address:
+    """An IPv4 address as itself, also where a dual-stack socket writes it as IPv6."""
+    address = ip_address(host)
+    return getattr(address, "ipv4_mapped", None) or address
+
+
 def is_loopback(host: str) -> bool:
     try:
-        address = ip_address(host)
+        return address_of(host).is_loopback
     except ValueError:
         return host == "localhost"
-    return (getattr(address, "ipv4_mapped", None) or address).is_loopback
 
 
 def _split(value: object) -> object:

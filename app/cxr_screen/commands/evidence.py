@@ -33,7 +33,7 @@ def _stored(path: Path) -> Iterator[Outcome]:
     place = "its start"
     try:
         with path.open("rb") as file:
-            as_json = b'"file":' in file.read(4096).replace(b"\0", b"")
+            as_json = b'"file":' in file.read(4096)
         if as_json:
             for number, text in enumerate(text_of(path).split("\n"), 1):
                 place = f"line {number}"

@@ -2,29 +2,19 @@
 
 import re
 from dataclasses import dataclass
-from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address, ip_network
+from ipaddress import IPv4Network, IPv6Network, ip_network
 from typing import Annotated, Self
 from urllib.parse import unquote
 
 from pydantic import AfterValidator, AnyUrl, UrlConstraints
+
+from cxr_screen.settings import address_of
 
 
 def ae_title(text: str) -> str:
     if not re.fullmatch(r"[ -\[\]-~]{1,16}", title := text.strip()):
         raise ValueError("an AE title is 1 to 16 ASCII characters, with no backslash")
     return title
-
-
-def _address(host: str) -> IPv4Address | IPv6Address:
-    address = ip_address(host)
-    return getattr(address, "ipv4_mapped", None) or address
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return host == "localhost" or _address(host).is_loopback
-    except ValueError:
-        return False
 
 
 @dataclass(frozen=True)
@@ -46,7 +36,7 @@ class Caller:
             ) from None
 
     def matches(self, title: str, host: str) -> bool:
-        return title == self.title and _address(host) in self.network
+        return title == self.title and address_of(host) in self.network
 
 
 def is_dicom_node(url: AnyUrl) -> bool:

@@ -18,9 +18,9 @@ from pydantic import (
 from pydantic_settings import NoDecode
 
 from cxr_screen.errors import StartupError
-from cxr_screen.exchange.addresses import Caller, DestinationUrl, ae_title, is_loopback
+from cxr_screen.exchange.addresses import Caller, DestinationUrl, ae_title
 from cxr_screen.findings import named
-from cxr_screen.settings import CommaSeparated, FromEnvironment
+from cxr_screen.settings import CommaSeparated, FromEnvironment, is_loopback
 
 Kind = Literal["sr", "sc", "seg", "gsps"]
 
