@@ -55,7 +55,7 @@ def configure_logging(level: int = logging.INFO) -> None:
         logger.handlers, logger.propagate = [handler], False
         logger.setLevel(level)
     # These libraries quote names, identifiers and URLs in their logs and warnings.
-    for name in ("pydicom", "highdicom", "httpx", "pynetdicom", "python_multipart"):
+    for name in ("pydicom", "httpx", "pynetdicom", "python_multipart"):
         logging.getLogger(name).handlers = [logging.NullHandler()]
         logging.getLogger(name).propagate = False
     warnings.simplefilter("ignore")

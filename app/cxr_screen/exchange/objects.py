@@ -16,6 +16,7 @@ from cxr_screen.findings.assessment import Assessment
 from cxr_screen.imaging.film import Header
 from cxr_screen.reports.formats import Report
 from cxr_screen.reports.options import ReportOptions
+from cxr_screen.reports.structured_report import not_analysed_report
 
 SOP_CLASSES: dict[Kind, uid.UID] = {
     "sr": uid.ComprehensiveSRStorage,
@@ -76,8 +77,6 @@ class Selection:
 def not_analysed(
     header: Header, findings: tuple[str, ...], reason: str, model_version: str
 ) -> list[Outgoing]:
-    from cxr_screen.reports.structured_report import not_analysed_report  # highdicom loads slowly
-
     return [
         Outgoing.of(not_analysed_report(header, [name], reason, model_version), "sr", name)
         for name in findings

@@ -39,6 +39,12 @@ def colour_of(name: str) -> Colour:
     return YELLOW if name == "heart" else SKY
 
 
+def cielab_of(name: str) -> list[int]:
+    """The same colour, on DICOM's scale (PS3.3, C.10.7.1.1)."""
+    lab = cv2.cvtColor(np.array([[colour_of(name)]], np.float32) / 255, cv2.COLOR_RGB2Lab)[0, 0]
+    return [round(65535 * share) for share in np.add(lab, (0, 128, 128)) / (100, 255, 255)]
+
+
 def length_of(words: str, size: int) -> int:
     with _FONT_IN_USE:
         return cv2.getTextSize((0, 0), words, (0, size), _FONT, size, _WEIGHT)[2]

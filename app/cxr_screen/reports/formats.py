@@ -15,7 +15,7 @@ DICOM = "application/dicom"
 class Format(NamedTuple):
     media_type: str  # `Accept` picks the first format of a type
     # Of this package, with `write(assessment, options) -> bytes`. It is imported when first used,
-    # since highdicom is slow to import and large, and many services never need it.
+    # since only a worker needs it.
     module: str
     draws_film: bool = False
 

@@ -4,16 +4,18 @@ from fractions import Fraction
 from functools import cache
 from textwrap import wrap
 
-import highdicom as hd
 import numpy as np
 from PIL import ImageCms
+from pydicom import uid
 
+from cxr_screen import NAME
 from cxr_screen.findings.assessment import Assessment
 from cxr_screen.imaging.film import Display, Film
 from cxr_screen.imaging.framing import Pixels
 from cxr_screen.imaging.identity import Source
-from cxr_screen.reports import templates, wording
-from cxr_screen.reports.dicom_object import build, dated
+from cxr_screen.reports import wording
+from cxr_screen.reports.canvas import cielab_of
+from cxr_screen.reports.dicom_object import build, dated, reference_to
 from cxr_screen.reports.encoding import Elements
 from cxr_screen.reports.layout import Layout
 from cxr_screen.reports.options import ReportOptions
@@ -22,33 +24,32 @@ from cxr_screen.reports.statements import Statement, lines_of
 _LINES, _ANSWER = "LINES", "ANSWER"
 _SIDE = 1024  # labels are laid out as on the overlay
 _CHARACTERS, _ROW = 90, 0.022  # of the answer: a row's length, and its share of the display
-
-
-def _srgb() -> bytes:
-    profile = bytearray(ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes())
-    profile[12:16] = b"scnr"  # the only class that DICOM allows
-    profile[24:36] = np.array([2000, 1, 1, 0, 0, 0], ">u2").tobytes()  # in place of the clock
-    return bytes(profile)
+_FIXED = {
+    "Modality": "PR",
+    "SeriesNumber": 9004,
+    "BodyPartExamined": "CHEST",
+    "DeviceSerialNumber": NAME,
+    "ContentLabel": "SCREENING",
+    "ContentDescription": "The lines and the answer. Research use only",
+    "ContentCreatorName": None,
+    "GraphicLayerSequence": [
+        {
+            "GraphicLayer": name,
+            "GraphicLayerOrder": order,
+            "GraphicLayerRecommendedDisplayCIELabValue": cielab_of("heart"),
+        }
+        for order, name in enumerate((_LINES, _ANSWER), 1)
+    ],
+}
 
 
 @cache
-def _template(colour: bool) -> Elements:
+def _colours() -> Elements:
     """A greyscale state may not refer to a colour image, which some scanned films are."""
-    film = templates.stand_in(colour)
-    arguments = {
-        "series_number": 9004,
-        "content_label": "SCREENING",
-        "content_description": "The lines and the answer. Research use only",
-        "graphic_layers": [
-            hd.pr.GraphicLayer(name, order, display_color=templates.display_colour("heart"))
-            for order, name in enumerate((_LINES, _ANSWER), 1)
-        ],
-        **templates.ARGUMENTS,
-    }
-    if colour:
-        arguments["icc_profile"] = _srgb()
-        return templates.template_of(hd.pr.ColorSoftcopyPresentationState([film], **arguments))
-    return templates.template_of(hd.pr.GrayscaleSoftcopyPresentationState([film], **arguments))
+    profile = bytearray(ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes())
+    profile[12:16] = b"scnr"  # the only class that DICOM allows
+    profile[24:36] = np.array([2000, 1, 1, 0, 0, 0], ">u2").tobytes()  # in place of the clock
+    return {"SOPClassUID": uid.ColorSoftcopyPresentationStateStorage, "ICCProfile": bytes(profile)}
 
 
 def _greys(display: Display) -> Elements:
@@ -56,7 +57,22 @@ def _greys(display: Display) -> Elements:
     low, high = sorted((float(display.black), float(display.white)))
     window = {"WindowCenter": (low + high + 1) / 2, "WindowWidth": high - low + 1}
     shape = "INVERSE" if display.black > display.white else "IDENTITY"
-    return {"SoftcopyVOILUTSequence": [window], "PresentationLUTShape": shape}
+    return {
+        "SOPClassUID": uid.GrayscaleSoftcopyPresentationStateStorage,
+        "SoftcopyVOILUTSequence": [window],
+        "PresentationLUTShape": shape,
+    }
+
+
+def _whole(film: Film) -> Elements:
+    aspect = Fraction(film.pixel_aspect).limit_denominator(1000)
+    return {
+        "PixelOriginInterpretation": "VOLUME",
+        "DisplayedAreaTopLeftHandCorner": [1, 1],
+        "DisplayedAreaBottomRightHandCorner": [film.width, film.height],
+        "PresentationSizeMode": "SCALE TO FIT",
+        "PresentationPixelAspectRatio": [aspect.numerator, aspect.denominator],
+    }
 
 
 def _polyline(points: Pixels) -> Elements:
@@ -111,16 +127,16 @@ def _answer(statements: list[Statement]) -> Elements:
 def _body(assessment: Assessment, source: Source, statements: list[Statement]) -> Elements:
     film, display = assessment.film, assessment.film.display
     assert display
-    aspect = Fraction(film.pixel_aspect).limit_denominator(1000)
+    series = {
+        "SeriesInstanceUID": source.series_instance_uid,
+        "ReferencedImageSequence": [reference_to(source)],
+    }
     return {
-        **templates.filled(
-            _template(display.colour),
-            source,
-            DisplayedAreaBottomRightHandCorner=[film.width, film.height],
-            PresentationPixelAspectRatio=[aspect.numerator, aspect.denominator],
-        ),
+        **_FIXED,
         **dated(source, "PresentationCreation"),
-        **({} if display.colour else _greys(display)),
+        **(_colours() if display.colour else _greys(display)),
+        "ReferencedSeriesSequence": [series],
+        "DisplayedAreaSelectionSequence": [_whole(film)],
         "GraphicAnnotationSequence": [*_lines(film, statements), _answer(statements)],
     }
 

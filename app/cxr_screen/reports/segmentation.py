@@ -1,60 +1,90 @@
 """The organs' outlines as a binary DICOM Segmentation, on the source's own pixels."""
 
 from collections.abc import Iterable
-from functools import cache
 
-import highdicom as hd
 import numpy as np
-from pydicom.sr.coding import Code
+from pydicom.tag import Tag
+from pydicom.uid import SegmentationStorage
 
 from cxr_screen import NAME
-from cxr_screen.anatomy.values import Concept
+from cxr_screen.anatomy.values import SNOMED, Concept
 from cxr_screen.errors import NoOutline
 from cxr_screen.findings.assessment import Assessment
 from cxr_screen.imaging.framing import Pixels
 from cxr_screen.imaging.identity import Source
-from cxr_screen.reports import templates, wording
-from cxr_screen.reports.dicom_object import build, dated, full_version
-from cxr_screen.reports.encoding import Elements
+from cxr_screen.reports import wording
+from cxr_screen.reports.canvas import cielab_of
+from cxr_screen.reports.dicom_object import build, dated, full_version, reference_to
+from cxr_screen.reports.encoding import Elements, encoded
 from cxr_screen.reports.identifiers import uid_of
 from cxr_screen.reports.options import ReportOptions
 from cxr_screen.reports.statements import Statement, masks_of
 
-_ANATOMY = Code("91723000", "SCT", "Anatomical Structure")
-_ARTIFICIAL_INTELLIGENCE = Code("123110", "DCM", "Artificial Intelligence")
+_ANATOMY = Concept("91723000", SNOMED, "Anatomical Structure")
+_ARTIFICIAL_INTELLIGENCE = Concept("123110", "DCM", "Artificial Intelligence")
+_SOURCE = Concept("121322", "DCM", "Source image for image processing operation")
+_SEGMENTATION = Concept("113076", "DCM", "Segmentation")
+_FIXED = {
+    "SOPClassUID": SegmentationStorage,
+    "Modality": "SEG",
+    "SeriesNumber": 9003,
+    "ImageType": ["DERIVED", "PRIMARY"],
+    "BodyPartExamined": "CHEST",
+    "PatientOrientation": None,  # the source may lie any way up
+    "DeviceSerialNumber": NAME,
+    "ContentLabel": "OUTLINES",
+    "ContentDescription": "The model's outlines. Research use only",
+    "SegmentationType": "BINARY",
+    "SegmentsOverlap": "YES",
+    "SamplesPerPixel": 1,
+    "PhotometricInterpretation": "MONOCHROME2",
+    "PresentationLUTShape": "IDENTITY",
+    "BitsAllocated": 1,
+    "BitsStored": 1,
+    "HighBit": 0,
+    "PixelRepresentation": 0,
+    "LossyImageCompression": "00",
+    "SharedFunctionalGroupsSequence": [{}],
+}
+_BY_SEGMENT = {
+    "DimensionIndexPointer": Tag("ReferencedSegmentNumber"),
+    "FunctionalGroupPointer": Tag("SegmentIdentificationSequence"),
+    "DimensionDescriptionLabel": "Referenced Segment Number",
+}
 
 
-@cache
-def _template(organs: tuple[tuple[str, Concept], ...], model_version: str) -> Elements:
-    algorithm = hd.AlgorithmIdentificationSequence(
-        NAME, _ARTIFICIAL_INTELLIGENCE, full_version(model_version)
+def _segment(number: int, name: str, concept: Concept, model_version: str) -> Elements:
+    algorithm = {
+        "AlgorithmFamilyCodeSequence": _ARTIFICIAL_INTELLIGENCE,
+        "AlgorithmName": NAME,
+        "AlgorithmVersion": full_version(model_version),
+    }
+    return {
+        "SegmentNumber": number,
+        "SegmentLabel": name,
+        "SegmentedPropertyCategoryCodeSequence": _ANATOMY,
+        "SegmentedPropertyTypeCodeSequence": concept,
+        "SegmentAlgorithmType": "AUTOMATIC",
+        "SegmentAlgorithmName": NAME,
+        "SegmentationAlgorithmIdentificationSequence": [algorithm],
+        "RecommendedDisplayCIELabValue": cielab_of(name),
+    }
+
+
+def _frames(count: int, reference: Elements) -> list[Elements]:
+    """One for each segment."""
+    image = {"SpatialLocationsPreserved": "YES", "PurposeOfReferenceCodeSequence": _SOURCE}
+    derivation = encoded(
+        {"SourceImageSequence": [{**reference, **image}], "DerivationCodeSequence": _SEGMENTATION}
     )
-    segments = [
-        hd.seg.SegmentDescription(
-            number,
-            name,
-            _ANATOMY,
-            Code(*concept),
-            "AUTOMATIC",
-            algorithm,
-            display_color=templates.display_colour(name),
-        )
-        for number, (name, concept) in enumerate(organs, 1)
+    return [
+        {
+            "DerivationImageSequence": [derivation],
+            "FrameContentSequence": [{"DimensionIndexValues": number}],
+            "SegmentIdentificationSequence": [{"ReferencedSegmentNumber": number}],
+        }
+        for number in range(1, count + 1)
     ]
-    film = templates.stand_in()
-    # Full frames make each segment a frame, and say that segments may overlap, as organs do.
-    frames = np.ones((1, film.Rows, film.Columns, len(segments)), bool)
-    built = hd.seg.Segmentation(
-        [film],
-        frames,
-        "BINARY",
-        segments,
-        series_number=9003,
-        content_label="OUTLINES",
-        content_description="The model's outlines. Research use only",
-        **templates.ARGUMENTS,
-    )
-    return templates.template_of(built)
 
 
 def _bits(values: Pixels) -> bytes:
@@ -76,14 +106,25 @@ def _body(assessment: Assessment, source: Source, statements: list[Statement]) -
     film, masks = assessment.film, masks_of(statements)
     if not masks:
         raise NoOutline("No organ's outline can be offered, so a segmentation would be empty.")
-    organs = {mask.name: mask.concept for mask in masks}
-    template = _template(tuple(organs.items()), assessment.model_version)
-    dimensions = uid_of("dimensions", source.sop_instance_uid, list(organs))
-    body = templates.filled(template, source, DimensionOrganizationUID=dimensions)
-    return body | {
+    names, reference = [mask.name for mask in masks], reference_to(source)
+    dimensions = {"DimensionOrganizationUID": uid_of("dimensions", source.sop_instance_uid, names)}
+    series = {
+        "SeriesInstanceUID": source.series_instance_uid,
+        "ReferencedInstanceSequence": [reference],
+    }
+    return _FIXED | {
         **dated(source, "Content"),
         "ImageComments": wording.conclusion(statements),
-        "PatientOrientation": None,  # the source may lie any way up
+        "SourceImageSequence": [reference],
+        "ReferencedSeriesSequence": [series],
+        "DimensionOrganizationSequence": [dimensions],
+        "DimensionIndexSequence": [dimensions | _BY_SEGMENT],
+        "SegmentSequence": [
+            _segment(number, mask.name, mask.concept, assessment.model_version)
+            for number, mask in enumerate(masks, 1)
+        ],
+        "PerFrameFunctionalGroupsSequence": _frames(len(masks), reference),
+        "NumberOfFrames": len(masks),
         "Rows": film.height,
         "Columns": film.width,
         "PixelData": _packed(mask.array() for mask in masks),
