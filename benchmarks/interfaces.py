@@ -4,6 +4,7 @@ import statistics
 import subprocess
 import time
 import timeit
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
@@ -26,38 +27,49 @@ _SYNTAXES = {
     "JPEG 2000": uid.JPEG2000Lossless,
     "HTJ2K": uid.HTJ2KLossless,
 }
-_SECONDS = 0.6
+_ROUNDS, _SECONDS = 3, 0.2
 _BATCH_FILMS = 100
 _HEART = "/screen/cardiomegaly"
 
 
+def _print(name: str, times: Iterable[float]) -> None:
+    print(f"| {name} | " + " | ".join(f"{ms:.0f}" for ms in times) + " |", flush=True)
+
+
 def _row(name: str, cell: Callable[[bytes], float], files: Iterable[bytes]) -> None:
-    print(f"| {name} | " + " | ".join(f"{cell(file):.0f}" for file in files) + " |", flush=True)
+    _print(name, map(cell, files))
 
 
-def _median_ms(server: Server, path: str, body: bytes, content_type: str = RAW_TYPE) -> float:
-    return load(server.url, path, [body], 1, _SECONDS, content_type).p50_ms
+def _requests(width: int) -> dict[str, tuple[str, bytes, str]]:
+    """Each row's path, body and content type."""
+    raw = dicom(film := chest(width))
+    coded = {name: dicom(film, syntax) for name, syntax in _SYNTAXES.items()}
+    coded["PNG"] = picture(eight_bit(film))
+    others = ["/screen", *(path for name in FINDINGS if (path := f"/screen/{name}") != _HEART)]
+    return {
+        **{f"Cardiomegaly to `{f}`": (f"{_HEART}?format={f}", raw, RAW_TYPE) for f in FORMATS},
+        **{f"Cardiomegaly from {name}": (_HEART, file, RAW_TYPE) for name, file in coded.items()},
+        **{f"`{path}`": (path, raw, RAW_TYPE) for path in others},
+        "`/compare`": ("/compare", as_form(prior=raw, file=raw), FORM_TYPE),
+        "STOW-RS in and out": ("/dicomweb/studies", *stow_request([raw])),
+    }
 
 
-def _routes(server: Server, raw: list[bytes]) -> None:
-    post = partial(_median_ms, server)
-    for name in FORMATS:
-        _row(f"Cardiomegaly, raw DICOM to `{name}`", partial(post, f"{_HEART}?format={name}"), raw)
-    for name, syntax in _SYNTAXES.items():
-        files = (dicom(chest(width), syntax) for width in _WIDTHS)
-        _row(f"Cardiomegaly `json`, from {name}", partial(post, _HEART), files)
-    pngs = (picture(eight_bit(chest(width))) for width in _WIDTHS)
-    _row("Cardiomegaly `json`, from PNG", partial(post, _HEART), pngs)
-    for path in ("/screen", *(f"/screen/{name}" for name in FINDINGS)):
-        _row(f"`{path}`", partial(post, path), raw)
-    _row(
-        "`/compare`", lambda film: post("/compare", as_form(prior=film, file=film), FORM_TYPE), raw
-    )
-    _row(
-        "STOW-RS in and out, with a report and an image",
-        lambda film: post("/dicomweb/studies", *stow_request([film])),
-        raw,
-    )
+def _routes(server: Server) -> None:
+    """Rows take turns, so that a slow spell of the machine does not fall on one of them."""
+    table = defaultdict[str, list[float]](list)
+    for requests in map(_requests, _WIDTHS):
+        rounds = [
+            [
+                load(server.url, path, [body], 1, _SECONDS, content_type).p50_ms
+                for path, body, content_type in requests.values()
+            ]
+            for _ in range(_ROUNDS)
+        ]
+        for name, *times in zip(requests, *rounds, strict=True):
+            table[name].append(statistics.median(times))
+    for name, medians in table.items():
+        _print(name, medians)
 
 
 def _command_ms(words: list[str], file: bytes) -> float:
@@ -95,7 +107,7 @@ def _library(raw: list[bytes]) -> None:
 def _node(raw: list[bytes]) -> None:
     port = free_port()
     with store_sink() as archive, service("--dicom-port", port, CXR_RESULTS_URL=archive):
-        _row("C-STORE in and out, with a report and an image", partial(store_ms, port), raw)
+        _row("C-STORE in and out", partial(store_ms, port), raw)
 
 
 def main() -> None:
@@ -103,7 +115,7 @@ def main() -> None:
     print("| Median ms, one at a time | " + " | ".join(f"{w} px" for w in _WIDTHS) + " |")
     print("| --- " * (1 + len(_WIDTHS)) + "|")
     with stow_sink() as archive, service(CXR_RESULTS_URL=archive) as server:
-        _routes(server, raw)
+        _routes(server)
         if find_dcmtk("storescu"):
             _node(raw)
         _library(raw)

@@ -18,8 +18,8 @@ from cxr_screen.findings.assessment import Assessment
 from cxr_screen.library.jobs import Job
 from cxr_screen.library.ordering import in_order
 from cxr_screen.library.screener import Screener
-from cxr_screen.library.sources import Loaded
 from cxr_screen.reports.formats import Report
+from cxr_screen.runtime.shared import Buffer
 
 S = TypeVar("S")
 T = TypeVar("T")
@@ -27,7 +27,7 @@ Screened = tuple[Row, bytes | None]  # the row's fields, and the overlay if one 
 
 
 class Backend(NamedTuple):
-    screen: Callable[[Loaded, bool], Screened]
+    screen: Callable[[Buffer, bool], Screened]
     threads: int
     abandon: Callable[[], None]  # makes the calls in progress return at once
 
@@ -55,7 +55,7 @@ def _finish(draw: bool, assessment: Assessment) -> Screened:
 
 
 def local(screener: Screener, names: tuple[str, ...], overrides: Overrides) -> Backend:
-    def screen(data: Loaded, draw: bool) -> Screened:
+    def screen(data: Buffer, draw: bool) -> Screened:
         job = Job(partial(_finish, draw), names, overrides, draw)
         return screener.run(data, job, abandoned.is_set).value
 

@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from cxr_screen.errors import StartupError, UnreadableImage
 from cxr_screen.imaging.dicom import is_dicom
-from cxr_screen.library.sources import Loaded, load
+from cxr_screen.library.sources import read_file
+from cxr_screen.runtime.shared import Buffer
 
 OVERLAY = ".overlay.png"
 # Some of these cannot be read. They are surely pictures, so each gets a row that says so.
@@ -24,10 +25,10 @@ class Entry(NamedTuple):
     name: Path  # within the folder that was given
     fault: str | None = None
 
-    def load(self) -> Loaded:
+    def load(self) -> Buffer:
         if self.fault:
             raise UnreadableImage(self.fault)
-        return load(self.path)
+        return read_file(self.path)
 
 
 def _is_film(path: Path) -> bool:

@@ -18,8 +18,9 @@ from cxr_screen.anatomy.overrides import Overrides
 from cxr_screen.commands.backends import Backend, Screened
 from cxr_screen.commands.tables import Row
 from cxr_screen.errors import Error, InternalError, Overloaded, StartupError
+from cxr_screen.exchange.pieces import in_pieces
 from cxr_screen.library.site import Site
-from cxr_screen.library.sources import Loaded
+from cxr_screen.runtime.shared import Buffer
 from cxr_screen.settings import Settings
 
 _REMOTE_THREADS = 8
@@ -60,14 +61,15 @@ class _Service:
                     await anyio.sleep(0.5)
         raise Stopped(f"The service has not been ready for {_SILENT_SECONDS} seconds.")
 
-    async def _post(self, data: bytes, query: Row) -> httpx.Response | None:
+    async def _post(self, data: Buffer, query: Row) -> httpx.Response | None:
         """None if the reply was lost. A slow one is awaited only while the service shows life."""
         reply = None
 
         async def send() -> None:
             nonlocal reply
             with anyio.move_on_after(_REPLY_SECONDS), suppress(httpx.RequestError):
-                reply = await self._client.post("screen", content=data, params=query)
+                body, size = in_pieces([data.view()]), {"Content-Length": str(len(data))}
+                reply = await self._client.post("screen", content=body, params=query, headers=size)
 
         sending = asyncio.create_task(send())
         try:
@@ -78,12 +80,12 @@ class _Service:
             sending.cancel()
         return reply
 
-    async def screen(self, data: Loaded, draw: bool) -> Screened:
+    async def screen(self, data: Buffer, draw: bool) -> Screened:
         query, lost = self._query | {"format": "zip" if draw else "json"}, 0
         patience = anyio.current_time() + _BUSY_SECONDS
         attempts = count()
         while True:
-            reply = await self._post(bytes(data), query)
+            reply = await self._post(data, query)
             if reply is None or (reply.status_code in (502, 503, 504) and not _problem(reply)):
                 await self._await_ready()
                 if (lost := lost + 1) == _LOST_REPLIES:

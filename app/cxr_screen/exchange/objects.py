@@ -3,16 +3,15 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from io import BytesIO
 from typing import Self
 
 from pydicom import uid
-from pydicom.filereader import read_dataset, read_preamble
 
 from cxr_screen.errors import NoOutline
 from cxr_screen.exchange.settings import Kind
 from cxr_screen.findings import FINDINGS
 from cxr_screen.findings.assessment import Assessment
+from cxr_screen.imaging.dicom_parser import file_meta
 from cxr_screen.imaging.film import Header
 from cxr_screen.reports.formats import Report
 from cxr_screen.reports.options import ReportOptions
@@ -41,10 +40,9 @@ class Outgoing:
 
     @classmethod
     def of(cls, file: bytes, kind: Kind, finding: str | None, spare: bool = False) -> Self:
-        read_preamble(stream := BytesIO(file), force=False)
-        meta = read_dataset(stream, False, True, stop_when=lambda tag, *_: tag.group != 2)
-        uids = str(meta.MediaStorageSOPClassUID), str(meta.MediaStorageSOPInstanceUID)
-        return cls(kind, finding, *uids, file, stream.tell(), spare)
+        meta, body = file_meta(file)
+        uids = meta.code("MediaStorageSOPClassUID"), meta.code("MediaStorageSOPInstanceUID")
+        return cls(kind, finding, *uids, file, len(file) - len(body), spare)
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from uuid import uuid4
 import httpx
 
 from cxr_screen.exchange.objects import Outgoing
+from cxr_screen.exchange.pieces import in_pieces
 from cxr_screen.exchange.settings import ExchangeSettings
 from cxr_screen.exchange.statuses import NoAnswer, Verdict
 from cxr_screen.exchange.stow_reply import Reply
@@ -13,14 +14,6 @@ from cxr_screen.imaging.limits import MIB
 
 DICOM_JSON = "application/dicom+json"
 LONGEST_REPLY = MIB
-_PIECE = MIB // 4
-
-
-async def _in_pieces(parts: Sequence[bytes]) -> AsyncIterator[bytes]:
-    """So that a request which waits holds no second copy of its files."""
-    for part in parts:
-        for start in range(0, len(part), _PIECE):
-            yield part[start : start + _PIECE]
 
 
 async def _read(response: httpx.Response) -> Reply:
@@ -46,7 +39,7 @@ async def store(client: httpx.AsyncClient, files: Sequence[bytes]) -> Reply:
     }
     try:
         async with client.stream(
-            "POST", "studies", content=_in_pieces(parts), headers=headers
+            "POST", "studies", content=in_pieces(parts), headers=headers
         ) as response:
             return await _read(response)
     except (httpx.RequestError, OSError) as error:  # httpx lets some TLS errors through

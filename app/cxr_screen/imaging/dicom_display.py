@@ -35,7 +35,7 @@ Step = tuple[str, Transform | None]
 def _levels(chest: Pixels) -> Pixels:
     """Percentiles of the chest's values."""
     places = (np.arange(_STEPS + 1) + 0.5) * len(chest) / (_STEPS + 1)
-    levels: Pixels = np.sort(chest)[places.astype(int)]
+    levels: Pixels = np.sort(chest.astype(np.float32))[places.astype(int)]
     return levels
 
 
@@ -93,7 +93,7 @@ def display_values(
     stored: Pixels, chest: Pixels, elements: Elements, top: int
 ) -> tuple[Pixels, tuple[Note, ...]]:
     """Bone bright, on any scale. `chest` samples `stored`, whose depth holds values up to `top`."""
-    levels, notes = _levels(chest).astype(np.float32), list[Note]()
+    levels, notes = _levels(chest), list[Note]()
     modality = _first_sound([*_tables(elements, "Modality", levels)], levels, notes, _MUCH)
     modality = modality or transforms.rescale(elements)
     values, levels = modality(stored.astype(np.float32)), np.sort(modality(levels))

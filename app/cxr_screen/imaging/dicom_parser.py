@@ -141,12 +141,16 @@ def _inflated(data: memoryview) -> memoryview:
     return whole
 
 
-def parse(data: bytes | memoryview) -> Elements:
-    """The file's elements, with those of its file meta. A file that is cut off gives its start."""
+def file_meta(data: bytes | memoryview) -> tuple[Elements, memoryview]:
+    """Also gives the data set that follows it."""
     body = memoryview(data)[next((at + 4 for at in (128, 0) if data[at : at + 4] == b"DICM"), 0) :]
     parser = _Parser(body)
-    meta = parser.elements(len(body), group=2)
-    body = body[parser.at :]
+    return parser.elements(len(body), group=2), body[parser.at :]
+
+
+def parse(data: bytes | memoryview) -> Elements:
+    """The file's elements, with those of its file meta. A file that is cut off gives its start."""
+    meta, body = file_meta(data)
     deflated = meta.code("TransferSyntaxUID") == uid.DeflatedExplicitVRLittleEndian
     found = _elements(_inflated(body) if deflated and body[:2] not in _FIRST_GROUPS else body)
     found.values |= meta.values

@@ -2,7 +2,6 @@
 
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 
 from cxr_screen.errors import UnreadableImage
@@ -45,5 +44,5 @@ class Patch(NamedTuple):
 
 def check_finite(pixels: Pixels) -> None:
     # Within this range no later sum or difference overflows.
-    if pixels.dtype.kind == "f" and not cv2.checkRange(pixels, True, -1e30, 1e30)[0]:
+    if pixels.dtype.kind == "f" and not -1e30 < pixels.min() <= pixels.max() < 1e30:
         raise UnreadableImage("The image holds pixel values that are not finite numbers.")

@@ -38,6 +38,12 @@ def _read(file: BinaryIO) -> Buffer:
     return content
 
 
+def read_file(path: str | os.PathLike[str]) -> Buffer:
+    with _reading(), Path(path).open("rb") as file:
+        check_bytes(os.fstat(file.fileno()).st_size)
+        return _read(file)
+
+
 def load(source: Any) -> Loaded:
     """What a worker can be sent. Nothing past the limits is read or copied."""
     if isinstance(source, Buffer):
@@ -47,9 +53,7 @@ def load(source: Any) -> Loaded:
         check_bytes(memoryview(source).nbytes)
         return Buffer(memoryview(source).cast("B"))
     if isinstance(source, str | os.PathLike):
-        with _reading(), Path(source).open("rb") as file:
-            check_bytes(os.fstat(file.fileno()).st_size)
-            return _read(file)
+        return read_file(source)
     if isinstance(source, np.ndarray):
         if source.ndim > 1:
             check_pixels(source.shape[1], source.shape[0])

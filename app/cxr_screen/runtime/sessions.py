@@ -36,6 +36,7 @@ def open_session(
     options.add_free_dimension_override_by_name("batch", batch)
     options.enable_profiling, options.profile_file_prefix = bool(profile_to), profile_to
     if hardware == "cpu":
+        options.enable_cpu_mem_arena = False  # so that the graphs reuse one another's memory
         return ort.InferenceSession(graph, options, ["CPUExecutionProvider"])
     cuda = {
         "enable_cuda_graph": int(capture),

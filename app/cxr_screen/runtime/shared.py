@@ -87,9 +87,9 @@ class Buffer:
         return self._size
 
     def __bytes__(self) -> bytes:
-        return bytes(self._view())
+        return bytes(self.view())
 
-    def _view(self) -> memoryview:
+    def view(self) -> memoryview:
         if not self._slot:
             return memoryview(self._private)
         arena, start = self._slot
@@ -113,7 +113,7 @@ class Buffer:
 
     def truncate(self, size: int) -> None:
         if size < self._size:
-            kept = bytearray(self._view()[:size])
+            kept = bytearray(self.view()[:size])
             self.clear()
             self._private, self._size = kept, size
 
@@ -128,4 +128,4 @@ class Buffer:
     def __reduce_ex__(self, _: Any) -> tuple[Any, ...]:
         if self._slot:
             return _attach, (self._slot[0].descriptor, self._slot[1], self._size)
-        return bytes, (pickle.PickleBuffer(self._view().toreadonly()),)
+        return bytes, (pickle.PickleBuffer(self.view().toreadonly()),)
