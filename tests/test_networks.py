@@ -237,3 +237,55 @@ def test_a_stale_checkpoint_does_not_override_the_starting_weights(train):
     train(stop_at=4, start_with=1)
     steps = train(start_with=7)
     assert (steps[0][1], len(steps)) == (7, 6)
+
+
+def test_an_orthogonalised_matrix_has_even_singular_values(torch):
+    from training.optimiser import orthogonalised
+
+    @given(st.integers(0, 2**32 - 1), st.integers(8, 20), st.booleans())
+    def check(seed, rows, tall):
+        matrix = torch.tensor(np.random.default_rng(seed).normal(0, 30, (rows, 60)))
+        matrix = matrix.T if tall else matrix
+        left, _, right = torch.linalg.svd(matrix, full_matrices=False)
+        values = left.T @ orthogonalised(matrix) @ right.T
+        assert torch.allclose(values, values.diag().diag(), atol=1e-6)
+        assert 0.6 < values.diag().min() <= values.diag().max() < 1.25
+
+    check()
+
+
+def test_the_optimiser_fits_every_kind_of_weight_and_resumes(torch):
+    from training.optimiser import Optimiser
+
+    torch.manual_seed(0)
+    model = torch.nn.Sequential(torch.nn.Conv2d(8, 12, 3), torch.nn.Conv2d(12, 1, 1))
+    images, before = torch.randn(4, 8, 4, 4), [p.clone() for p in model.parameters()]
+    saved = None
+    for _ in range(2):
+        optimiser = Optimiser(model, 0)
+        if saved:
+            optimiser.load_state_dict(saved)
+        for _ in range(60):
+            with torch.enable_grad():
+                (loss := (model(images) - 1).square().mean()).backward()
+            optimiser.advance(0.003)
+        saved = optimiser.state_dict()
+    assert loss < 0.01
+    assert not any(map(torch.equal, before, model.parameters()))
+
+
+def test_narrowing_drops_repeated_channels_and_keeps_the_answer(torch):
+    from timm.models._efficientnet_blocks import InvertedResidual, SqueezeExcite
+
+    from training.networks.narrowing import narrow
+
+    torch.manual_seed(0)
+    block = InvertedResidual(8, 12, exp_ratio=4, se_layer=SqueezeExcite).eval()
+    for layer in (block.conv_pw, block.conv_dw, block.se.conv_expand):
+        for values in layer.parameters():
+            values[1::2] = values[::2]
+    examples, others = torch.randn(2, 16, 8, 14, 14)
+    expected = block(others)
+    narrow(block, 16, lambda: block(examples))
+    assert block.conv_dw.weight.shape == (16, 1, 3, 3)
+    assert (block(others) - expected).std() < 0.01 * expected.std()

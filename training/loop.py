@@ -3,20 +3,21 @@
 import math
 import time
 from collections.abc import Callable, Iterable
+from copy import deepcopy
 from dataclasses import dataclass
 from hashlib import sha256
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
 from numpy.random import Generator
 from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
-from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 from tqdm import tqdm
 
 from cxr_screen.imaging.framing import Pixels
+from training.optimiser import Optimiser
 
 Model = TypeVar("Model", bound=nn.Module)
 
@@ -24,9 +25,9 @@ DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
 _BFLOAT16 = DEVICE.type == "cuda" or torch.cpu._is_avx512_bf16_supported()
 # On a CPU the budget is core time, so that a busy machine trains as much as a quiet one.
 _clock = time.monotonic if DEVICE.type == "cuda" else time.process_time
-_CHECKPOINT_SECONDS = 240
+CHECKPOINT, _CHECKPOINT_SECONDS = "checkpoint.pt", 240
 _WARM_UP = 0.04
-_AVERAGED_EVERY, _AVERAGE_DECAY = 4, 0.98
+_AVERAGED_EVERY, _AVERAGED_SHARE = 4, 0.04  # of the run
 
 
 @dataclass(frozen=True)
@@ -75,6 +76,12 @@ def known_loss(logits: Tensor, labels: Tensor, smoothing: float = 0.005) -> Tens
     return (losses * labels.isfinite()).sum() / len(logits)
 
 
+def twin_loss(answers: Tensor, twins: int) -> Tensor:
+    """How far the last `twins` answers are from those just before them, which they must follow."""
+    first, second = answers[-2 * twins :].float().split(twins)
+    return nn.functional.smooth_l1_loss(second, first.detach(), beta=0.5)
+
+
 def save_weights(model: nn.Module, path: Path) -> None:
     state = model.state_dict()
     save_file(
@@ -91,6 +98,12 @@ def _rate_factor(progress: float) -> float:
     return min(progress / _WARM_UP + 0.02, 1) * (0.02 + 0.49 * (1 + math.cos(math.pi * progress)))
 
 
+def _follow(averaged: nn.Module, model: nn.Module, share: float) -> None:
+    for old, new in zip(averaged.state_dict().values(), model.state_dict().values(), strict=True):
+        if old.is_floating_point():
+            old.lerp_(new, share)
+
+
 def fit(
     run: Run,
     model: Model,
@@ -98,24 +111,20 @@ def fit(
     validate: Callable[[Model], str],
     rate: float,
     weight_decay: float = 0.05,
-) -> None:
-    """One cycle of AdamW over the run's minutes, ending in a running average of the weights.
+) -> int:
+    """One cycle of the rate over the run's minutes, ending in a running average of the weights.
 
     A stopped run goes on where it was. A finished one leaves no checkpoint, so it starts afresh.
+    Gives the number of steps.
     """
     run.folder.mkdir(parents=True, exist_ok=True)
-    checkpoint, origin = run.folder / "checkpoint.pt", run.origin
+    checkpoint, origin = run.folder / CHECKPOINT, run.origin
     if run.start_from:
         load_weights(model, run.start_from)
     model.to(DEVICE, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    average = AveragedModel(model, None, None, get_ema_multi_avg_fn(_AVERAGE_DECAY), True).eval()
-    averaged = cast(Model, average.module)
-    groups = [
-        {"params": [p for p in model.parameters() if p.dim() > 1], "weight_decay": weight_decay},
-        {"params": [p for p in model.parameters() if p.dim() <= 1], "weight_decay": 0},
-    ]
-    optimiser = torch.optim.AdamW(groups, rate, (0.9, 0.98), fused=True)
-    kept: dict[str, Any] = {"model": model, "average": average, "optimiser": optimiser}
+    averaged = deepcopy(model).eval()
+    optimiser = Optimiser(model, weight_decay)
+    kept: dict[str, Any] = {"model": model, "average": averaged, "optimiser": optimiser}
     step, spent, budget = 0, 0.0, run.minutes * 60
     if checkpoint.exists() and (saved := torch.load(checkpoint, DEVICE))["origin"] == origin:
         for name, part in kept.items():
@@ -128,15 +137,13 @@ def fit(
             losses, pause = [], min(spent + _CHECKPOINT_SECONDS, budget)
             while spent < pause:
                 began = _clock()
-                for group in optimiser.param_groups:
-                    group["lr"] = rate * _rate_factor(spent / budget)
                 loss = batch_loss(np.random.default_rng([run.seed, step]))
-                optimiser.zero_grad()
                 loss.backward()
                 nn.utils.clip_grad_norm_(model.parameters(), 2.0, foreach=True)
-                optimiser.step()
+                optimiser.advance(rate * _rate_factor(spent / budget))
                 if step % _AVERAGED_EVERY == 0:
-                    average.update_parameters(model)
+                    seconds = _AVERAGED_EVERY * spent / max(step, 1)
+                    _follow(averaged, model, -math.expm1(-seconds / (_AVERAGED_SHARE * budget)))
                 losses.append(loss.item())
                 step, spent = step + 1, spent + _clock() - began
                 bar.update(int(min(spent, budget)) - bar.n)
@@ -150,3 +157,4 @@ def fit(
     checkpoint.unlink(missing_ok=True)
     model.load_state_dict(averaged.state_dict())
     model.eval()
+    return step

@@ -10,7 +10,7 @@ from numpy.random import Generator
 from cxr_screen.anatomy.parts import PARTS
 from cxr_screen.imaging.framing import Pixels
 from training.augment.disease import add_disease, verdict
-from training.augment.exposure import clutter, collimate, expose, smooth_noise
+from training.augment.exposure import clutter, collimate, expose, reprocessed, smooth_noise
 from training.corpus import Case
 from training.networks.locator import CHEST_SIZE, MARGIN
 
@@ -30,6 +30,10 @@ class Chest(NamedTuple):
         other = {"right": "left", "left": "right"}
         unseen = {re.sub("right|left", lambda m: other[m[0]], k): v for k, v in self.unseen.items()}
         return Chest(self.image[:, ::-1], self.organs[:, ::-1, [1, 0, 2]], unseen)
+
+    def twin(self, rng: Generator) -> "Chest":
+        """Processed another way. A network is taught to give it this chest's answers."""
+        return self._replace(image=reprocessed(rng, np.ascontiguousarray(self.image)))
 
 
 def _positions(rng: Generator | None, thorax: Pixels, swell: float) -> tuple[Pixels, Pixels]:

@@ -20,10 +20,19 @@ def grain(rng: Generator, size: int) -> Pixels:
     return noise * np.float32(1 / 74)
 
 
+def _equalised(rng: Generator, film: Pixels) -> Pixels:
+    return cv2.createCLAHE(rng.uniform(1, 4), (int(rng.integers(2, 9)),) * 2).apply(film)
+
+
+def _sharpened(rng: Generator, image: Pixels) -> Pixels:
+    blurred = cv2.GaussianBlur(image, (0, 0), rng.uniform(0.6, 2.5))
+    return np.asarray(image + float(rng.uniform(-0.7, 2)) * (image - blurred))
+
+
 def _tone(rng: Generator, film: Pixels) -> Pixels:
     choice = rng.random()
     if choice < 0.2:
-        film = cv2.createCLAHE(rng.uniform(1, 4), (int(rng.integers(2, 9)),) * 2).apply(film)
+        film = _equalised(rng, film)
     elif choice < 0.28:
         film = cv2.equalizeHist(film)
     knots = np.cumsum(np.r_[0, np.exp(rng.normal(0, 0.3, 5))])
@@ -45,11 +54,22 @@ def expose(rng: Generator, image: Pixels) -> Pixels:
         coarse = int(size * rng.uniform(0.5, 0.85))
         image = resize(cv2.resize(image, (coarse, coarse)), size, size)
     if rng.random() < 0.55:
-        blurred = cv2.GaussianBlur(image, (0, 0), rng.uniform(0.6, 2.5))
-        image += float(rng.uniform(-0.7, 2)) * (image - blurred)
+        image = _sharpened(rng, image)
     if rng.random() < 0.4:
         image += float(rng.uniform(0, 0.2) ** 2) * grain(rng, size)
     return image.clip(0, 1)
+
+
+def reprocessed(rng: Generator, image: Pixels) -> Pixels:
+    """The same exposure with local contrast, sharpening or noise added, which say nothing of it."""
+    field, choice = image > 0, rng.random()
+    if choice < 0.6:
+        image = _equalised(rng, cv2.convertScaleAbs(image, alpha=255)) / np.float32(255)
+    if rng.random() < 0.3:
+        image = _sharpened(rng, image)
+    if choice > 0.5:
+        image = image + float(rng.uniform(0.01, 0.045)) * grain(rng, len(image))
+    return np.asarray(image.clip(0, 1) * field)
 
 
 def _add_text(rng: Generator, image: Pixels) -> None:

@@ -29,9 +29,9 @@ class FeatureSignal(nn.Module):
 
     def forward(self, rois: Tensor) -> Tensor:
         blocks = rois.transpose(2, 3).reshape(-1, FEATURES, STRIDE)
-        for index in range(len(WINDOWS)):
-            earlier = torch.cat([blocks[:, :1] * 0, blocks[:, :-1]], 1)
-            blocks = torch.cat([earlier, blocks], 2) @ self.bands[index]
+        for index, (length, _) in enumerate(WINDOWS):
+            earlier = torch.cat([blocks[:, :1, -length:] * 0, blocks[:, :-1, -length:]], 1)
+            blocks = torch.cat([earlier, blocks], 2) @ self.bands[index, STRIDE - length :]
         return blocks[..., -1] / blocks.flatten(1).amax(1, keepdim=True).clamp(min=1e-6)
 
 

@@ -1,5 +1,7 @@
 """The CNN paper: its network on `cnn_paper`'s own split, whose films already have CLAHE."""
 
+from dataclasses import replace
+
 import cv2
 import matplotlib.pyplot as plt
 import numpy as np
@@ -12,10 +14,12 @@ from torch import Tensor
 from cxr_screen.imaging.framing import Pixels
 from cxr_screen.validation.figures import auc, share
 from training.data import read_grey, read_index
-from training.loop import Run, as_batch, as_tensor, fit, reduced_precision
+from training.loop import CHECKPOINT, Run, as_batch, as_tensor, fit, reduced_precision
 from training.networks.cnn import PAPER_SIZE, Cnn
 
-_BATCH = 16
+_BATCH = 32
+# The two layers before the first pooling cost the most, and settle first. Then they are frozen.
+_EARLY_LAYERS, _EARLY_SHARE = 5, 0.12
 
 
 def _jitter(rng: Generator, film: Pixels) -> Pixels:
@@ -23,6 +27,11 @@ def _jitter(rng: Generator, film: Pixels) -> Pixels:
     move = cv2.getRotationMatrix2D((PAPER_SIZE / 2, PAPER_SIZE / 2), angle, 1)
     move[:, 2] = move[:, 2] + rng.uniform(-3, 3, 2)
     return cv2.warpAffine(film, move, (PAPER_SIZE, PAPER_SIZE))
+
+
+@torch.no_grad()
+def _logits(model: Cnn, films: list[Pixels]) -> Pixels:
+    return np.array([model(as_batch([film]) * 255).item() for film in films])
 
 
 def reproduce(run: Run) -> dict[str, object]:
@@ -39,11 +48,18 @@ def reproduce(run: Run) -> dict[str, object]:
             logits = model(as_batch(_jitter(rng, films[index]) for index in drawn) * 255)
         return F.binary_cross_entropy_with_logits(logits.float(), as_tensor(labels[drawn]))
 
-    fit(run, model, batch_loss, lambda _: "this set has no val split", rate=1.5e-3)
+    def progress(averaged: Cnn) -> str:
+        called = _logits(averaged, films[::20]) > 0
+        return f"{np.mean(called == labels[::20]):.1%} of `train`; this set has no `val`"
+
+    early = replace(run, folder=run.folder / "early", minutes=run.minutes * _EARLY_SHARE)
+    if not (run.folder / CHECKPOINT).exists():
+        fit(early, model, batch_loss, progress, rate=2e-3)
+    model.features[:_EARLY_LAYERS].requires_grad_(False)
+    fit(replace(run, minutes=run.minutes - early.minutes), model, batch_loss, progress, rate=2e-3)
 
     test_films, truth = load("test")
-    with torch.no_grad():
-        logits = np.array([model(as_batch([film]) * 255).item() for film in test_films])
+    logits = _logits(model, test_films)
     figure, (left, right) = plt.subplots(1, 2, figsize=(9, 4), layout="constrained")
     names = ["other", "cardiomegaly"]
     ConfusionMatrixDisplay.from_predictions(

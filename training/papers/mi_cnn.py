@@ -13,7 +13,7 @@ from cxr_screen.imaging.framing import WORKING_SIZE, resize
 from cxr_screen.validation.figures import auc, share
 from training.augment.chests import Chest
 from training.corpus import Case
-from training.data import read_index
+from training.data import SPLITS, read_index
 from training.loop import DEVICE, Run, as_tensor, fit
 from training.networks.crops import lung_crops
 from training.networks.geometry import HEART, crop, standardise
@@ -87,7 +87,7 @@ class _Experiments:
     def __init__(self, run: Run) -> None:
         self._run, self.report = run, dict[str, object]()
         self.batches, self._labels = {}, {}
-        for split in ("train", "test"):
+        for split in SPLITS:
             rows = [row for row in read_index(run.data, "covid", split) if row["label"] != "other"]
             cases = outlined_cases(run.models, rows)
             self.batches[split] = [
@@ -97,7 +97,10 @@ class _Experiments:
                 [row["label"] == "covid" for row in rows], device=DEVICE
             )
 
-    def conduct(self, name: str, inputs: int, view: Callable[[Batch], Tensor]) -> MiCnn:
+    def conduct(
+        self, name: str, inputs: int, view: Callable[[Batch], Tensor], length: int = 1
+    ) -> MiCnn:
+        """`length` multiplies the run's minutes."""
         with torch.no_grad():
             images = {
                 split: torch.cat([view(batch) for batch in batches])
@@ -113,13 +116,15 @@ class _Experiments:
             )
 
         title = f"{name}, {inputs} inputs"
-        fit(
-            replace(self._run, folder=self._run.folder / title),
-            model,
-            batch_loss,
-            lambda _: title,
-            2e-3,
+
+        def validate(averaged: MiCnn) -> str:
+            called = torch.cat([averaged(part).logit for part in images["val"].split(_BATCH)]) > 0
+            return f"{title}: {(called == self._labels['val']).float().mean():.1%} of `val`"
+
+        run = replace(
+            self._run, folder=self._run.folder / title, minutes=self._run.minutes * length
         )
+        steps = fit(run, model, batch_loss, validate, 3e-3)
         with torch.no_grad():
             answers = [model(part) for part in images["test"].split(_BATCH)]
         logits = torch.cat([answer.logit for answer in answers]).cpu().numpy()
@@ -128,6 +133,7 @@ class _Experiments:
         right = (logits > 0) == truth
         deciding = (contributions * np.sign(logits)[:, None]).argmax(1)
         self.report[title] = {
+            "epochs": round(steps * _BATCH / len(images["train"])),
             "accuracy": share(right).text(),
             "AUC": auc(truth, logits).text(),
             **{
@@ -143,9 +149,9 @@ class _Experiments:
 
 def reproduce(run: Run) -> dict[str, object]:
     experiments = _Experiments(run)
+    for inputs in GRIDS:  # the paper trains these twice as long
+        experiments.conduct("LR-ROI", inputs, lambda b: lung_crops(*b, masked=False), length=2)
     whole = {inputs: experiments.conduct("whole film", inputs, _whole) for inputs in GRIDS}
-    for inputs in GRIDS:
-        experiments.conduct("LR-ROI", inputs, lambda batch: lung_crops(*batch, masked=False))
     for lung, name in enumerate(("right lung", "left lung")):
         experiments.conduct(name, 1, _one_lung(lung))
     experiments.conduct("lungs blanked out", 16, _lungs_blanked)

@@ -14,11 +14,11 @@ from cxr_screen.validation.figures import auc
 from training.augment.chests import spoiled_chest
 from training.corpus import Corpus
 from training.graphs import CovidGraph
-from training.loop import Run, fit
+from training.loop import Run, fit, twin_loss
 from training.recipes.batches import collate, plain_batches, taught
 from training.recipes.sampling import Groups, Mixture
 
-_BATCH = 32
+_FILMS, _TWINS = 24, 8
 _GROUPS: Groups = [
     (0.30, lambda row: row["label"] == "covid"),
     (0.12, lambda row: row.set == "covid" and row.unremarkable),
@@ -35,11 +35,13 @@ def train(run: Run) -> None:
     cases, held = Mixture(kept, _GROUPS), corpus.cases("val", "covid", "read")
 
     def batch_loss(rng: Generator) -> Tensor:
-        drawn = cases.draw(rng, _BATCH)
-        logit = graph(*collate([spoiled_chest(rng, case) for case in drawn]))["mi_logit"]
+        drawn = cases.draw(rng, _FILMS)
+        chests = [spoiled_chest(rng, case) for case in drawn]
+        twins = [chest.twin(rng) for chest in chests[-_TWINS:]]
+        logit, drawn = graph(*collate(chests + twins))["mi_logit"], drawn + drawn[-_TWINS:]
         target = (taught(corpus, drawn, "Covid") + taught(corpus, drawn, "Opacity")) / 2
         soft = F.binary_cross_entropy_with_logits(logit, target.sigmoid())
-        return soft + 0.1 * F.smooth_l1_loss(logit, target)
+        return soft + 0.1 * F.smooth_l1_loss(logit, target) + 0.12 * twin_loss(logit, _TWINS)
 
     def validate(averaged: CovidGraph) -> str:
         logits = torch.cat([averaged(*batch)["mi_logit"] for batch in plain_batches(held)])

@@ -49,7 +49,7 @@ def block_means(pixels: Pixels, size: int, bits: int = 16) -> Pixels:
         # Adding whole rows runs at the speed of memory, which OpenCV's general case does not.
         rows = blocks.reshape(height, size, -1).sum(axis=1, dtype=np.uint16)
         columns = cv2.transpose(rows).reshape(width, size, -1).sum(axis=1, dtype=np.float32)
-        return cv2.transpose(columns * np.float32(1 / size**2))
+        return np.asarray(cv2.transpose(columns * np.float32(1 / size**2)))
     return resize(blocks, width, height) if size > 1 else blocks
 
 
