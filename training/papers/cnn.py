@@ -53,7 +53,7 @@ def reproduce(run: Run) -> dict[str, object]:
         return f"{np.mean(called == labels[::20]):.1%} of `train`; this set has no `val`"
 
     early = replace(run, folder=run.folder / "early", minutes=run.minutes * _EARLY_SHARE)
-    if not (run.folder / CHECKPOINT).exists():
+    if not (run.folder / CHECKPOINT).exists():  # or the later part is resumed
         fit(early, model, batch_loss, progress, rate=2e-3)
     model.features[:_EARLY_LAYERS].requires_grad_(False)
     fit(replace(run, minutes=run.minutes - early.minutes), model, batch_loss, progress, rate=2e-3)
