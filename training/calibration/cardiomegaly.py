@@ -81,7 +81,7 @@ def _interval(outlined: list[Answer]) -> Logistic:
     ratios = errors / np.exp([shape.logit(interval_features(a.anatomy)) for a in outlined])
     films = Counter(answer.row["source"] for answer in outlined)
     weights = [1 / films[answer.row["source"]] for answer in outlined]
-    level = _COVERAGE * (1 + 1 / min(films.values()) / len(films))
+    level = min(_COVERAGE * (1 + 1 / min(films.values()) / len(films)), 1)
     scale = np.quantile(ratios, level, weights=weights, method="inverted_cdf")
     return Logistic(weights=_INTERVAL_WEIGHTS, intercept=round(float(np.log(scale)), 4))
 
