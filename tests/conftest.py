@@ -76,3 +76,10 @@ def data():
     if "CXR_TEST_DATA" not in os.environ:
         pytest.skip("needs real films in CXR_TEST_DATA")
     return Path(os.environ["CXR_TEST_DATA"])
+
+
+@pytest.fixture(scope="module")
+def torch():
+    module = library("torch")
+    with module.no_grad():
+        yield module

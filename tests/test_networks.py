@@ -1,8 +1,6 @@
 """The networks against independent readings of their papers. Only some need PyTorch."""
 
-import itertools
 import math
-from contextlib import suppress
 
 import cv2
 import numpy as np
@@ -15,15 +13,7 @@ from cxr_screen.anatomy.measures import Measures
 from cxr_screen.imaging.reader import read_film
 from cxr_screen.runtime.sessions import open_session
 from cxr_screen.settings import MODELS
-from tests.conftest import library
 from tests.forms import GREY, PLAIN
-
-
-@pytest.fixture(scope="module")
-def torch():
-    module = library("torch")
-    with module.no_grad():
-        yield module
 
 
 def trained(name):
@@ -191,101 +181,3 @@ def test_training_and_serving_share_one_ctr(torch):
         assert Measures.of(outputs).ctr == pytest.approx(trained_on, abs=1e-4)
 
     check()
-
-
-@pytest.fixture
-def train(torch, tmp_path, monkeypatch):
-    """Trains one weight, a second a step, and gives each step's random draw and weight."""
-    from training import loop
-
-    ticks = itertools.count()
-    monkeypatch.setattr(loop, "_clock", lambda: next(ticks))
-    monkeypatch.setattr(loop, "_CHECKPOINT_SECONDS", 1)
-
-    def steps(stop_at=None, start_with=None):
-        model, seen, start = torch.nn.Linear(1, 1), [], None
-        if start_with is not None:
-            start = tmp_path / "start.safetensors"
-            torch.nn.init.constant_(model.weight, start_with)
-            loop.save_weights(model, start)
-            model.reset_parameters()
-
-        def batch_loss(rng):
-            seen.append((rng.random(), model.weight.item()))
-            if len(seen) == stop_at:
-                raise KeyboardInterrupt
-            return model(torch.ones(1, device=loop.DEVICE)).sum()
-
-        run = loop.Run(tmp_path, tmp_path, minutes=0.1, start_from=start)
-        with torch.enable_grad(), suppress(KeyboardInterrupt):
-            loop.fit(run, model, batch_loss, str, 0.1)
-        return seen
-
-    return steps
-
-
-def test_a_stopped_run_resumes(train):
-    first, rest = train(stop_at=4), train()
-    assert (rest[0], len(rest)) == (first[3], 3)
-
-
-def test_a_finished_run_starts_afresh(train):
-    assert len(train()) == len(train()) == 6
-
-
-def test_a_stale_checkpoint_does_not_override_the_starting_weights(train):
-    train(stop_at=4, start_with=1)
-    steps = train(start_with=7)
-    assert (steps[0][1], len(steps)) == (7, 6)
-
-
-def test_an_orthogonalised_matrix_has_even_singular_values(torch):
-    from training.optimiser import orthogonalised
-
-    @given(st.integers(0, 2**32 - 1), st.integers(8, 20), st.booleans())
-    def check(seed, rows, tall):
-        matrix = torch.tensor(np.random.default_rng(seed).normal(0, 30, (rows, 60)))
-        matrix = matrix.T if tall else matrix
-        left, _, right = torch.linalg.svd(matrix, full_matrices=False)
-        values = left.T @ orthogonalised(matrix) @ right.T
-        assert torch.allclose(values, values.diag().diag(), atol=1e-6)
-        assert 0.6 < values.diag().min() <= values.diag().max() < 1.25
-
-    check()
-
-
-def test_the_optimiser_fits_every_kind_of_weight_and_resumes(torch):
-    from training.optimiser import Optimiser
-
-    torch.manual_seed(0)
-    model = torch.nn.Sequential(torch.nn.Conv2d(8, 12, 3), torch.nn.Conv2d(12, 1, 1))
-    images, before = torch.randn(4, 8, 4, 4), [p.clone() for p in model.parameters()]
-    saved = None
-    for _ in range(2):
-        optimiser = Optimiser(model, 0)
-        if saved:
-            optimiser.load_state_dict(saved)
-        for _ in range(60):
-            with torch.enable_grad():
-                (loss := (model(images) - 1).square().mean()).backward()
-            optimiser.advance(0.003)
-        saved = optimiser.state_dict()
-    assert loss < 0.01
-    assert not any(map(torch.equal, before, model.parameters()))
-
-
-def test_narrowing_drops_repeated_channels_and_keeps_the_answer(torch):
-    from timm.models._efficientnet_blocks import InvertedResidual, SqueezeExcite
-
-    from training.networks.narrowing import narrow
-
-    torch.manual_seed(0)
-    block = InvertedResidual(8, 12, exp_ratio=4, se_layer=SqueezeExcite).eval()
-    for layer in (block.conv_pw, block.conv_dw, block.se.conv_expand):
-        for values in layer.parameters():
-            values[1::2] = values[::2]
-    examples, others = torch.randn(2, 16, 8, 14, 14)
-    expected = block(others)
-    narrow(block, 16, lambda: block(examples))
-    assert block.conv_dw.weight.shape == (16, 1, 3, 3)
-    assert (block(others) - expected).std() < 0.01 * expected.std()

@@ -5,7 +5,6 @@ from dataclasses import replace
 import pytest
 
 from benchmarks.films import dicom
-from cxr_screen.reports import presentation_state, segmentation
 from tests.forms import FILM, PLAIN, form
 from tests.records import HEART, OBJECTS, read, resources, screened, validator_errors
 
@@ -36,13 +35,9 @@ def test_a_retry_gives_the_same_bytes(kind, screen):
     assert others == [first, first]
 
 
-@pytest.mark.parametrize("name", ["15 bits", "RGB"])
-def test_another_process_builds_the_same_fixed_parts(name):
-    screening = screened(form(name), HEART)
-    first = screening.report("seg"), screening.report("gsps")
-    segmentation._template.cache_clear()
-    presentation_state._template.cache_clear()
-    assert (screening.report("seg"), screening.report("gsps")) == first
+def test_a_colour_profile_holds_no_time_of_making():
+    profile = screened(form("RGB"), HEART).to_dicom("gsps").ICCProfile
+    assert profile[24:36].hex(" ", 2) == "07d0 0001 0001 0000 0000 0000"
 
 
 @pytest.mark.parametrize("kind", OBJECTS)

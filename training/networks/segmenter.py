@@ -1,5 +1,6 @@
 """Outlines the lungs and heart of an upright thorax, and says what it shows and what it hides."""
 
+from functools import partial
 from typing import NamedTuple
 
 import torch
@@ -10,8 +11,14 @@ from cxr_screen.anatomy.parts import PARTS
 from training.networks.encoder import LayoutHead, convolution, create_encoder
 from training.networks.geometry import standardise
 from training.networks.locator import CHEST_SIZE, MARGIN
+from training.networks.narrowing import narrow
 
 ENCODER = "mobilenetv3_large_100.ra_in1k"
+# Of the last blocks, which have 480 to 960 channels for ImageNet's thousand classes.
+_WIDTHS = {
+    **{"blocks.4.0": 256, "blocks.4.1": 336},
+    **{"blocks.5.0": 400, "blocks.5.1": 320, "blocks.5.2": 256},
+}
 MASK_SIZE = CHEST_SIZE // 2
 CELLS = CHEST_SIZE // 32
 SERVED_SIGNS = ("Cardiomegaly", "Effusion", "Opacity", "Covid")
@@ -50,9 +57,13 @@ class _Step(nn.Module):
 
 
 class Segmenter(nn.Module):
-    def __init__(self, pretrained: bool = False) -> None:
+    def __init__(self, examples: Tensor | None = None) -> None:
+        """Given example chests, it starts from the ImageNet channels that matter most for them."""
         super().__init__()
-        self.encoder = create_encoder(ENCODER, pretrained, drop_path=0.1)
+        self.encoder = create_encoder(ENCODER, examples is not None, drop_path=0.1).eval()
+        run = None if examples is None else partial(self.encode, examples.cpu())
+        for name, width in _WIDTHS.items():
+            narrow(self.encoder.get_submodule(name), width, run)
         # ImageNet's first edge filters serve as they are, and their gradients cost the most.
         for name in ("conv_stem", "bn1", "blocks.0", "blocks.1"):
             self.encoder.get_submodule(name).requires_grad_(False)

@@ -11,15 +11,15 @@ from torch import Tensor
 from cxr_screen.anatomy.parts import PARTS
 from training.augment.chests import Chest, plain_chest, spoiled_chest
 from training.corpus import Case, Corpus
-from training.loop import Run, as_batch, as_tensor, fit, known_loss, reduced_precision
+from training.loop import Run, as_batch, as_tensor, fit, known_loss, reduced_precision, twin_loss
 from training.networks.geometry import HEART, cardiothoracic_ratio, organ_boxes
-from training.networks.segmenter import Segmenter
+from training.networks.segmenter import SERVED_SIGNS, Segmenter
 from training.recipes import batches, labels, signs
 from training.recipes.sampling import Groups, Mixture
 
-_DRAWN, _SIMULATED, _PLAIN = 6, 4, 14
+_DRAWN, _SIMULATED, _TWINS, _PLAIN = 6, 4, 4, 6
 # Of a batch. Few sick films have drawn outlines, so their model-labelled ones keep it steady there.
-_OUTLINED = 17
+_OUTLINED = _DRAWN + _SIMULATED + 2 * _TWINS
 _DRAWN_GROUPS: Groups = [
     (0.33, lambda row: row["source"] == "wingspan"),
     (0.35, lambda row: row["source"] == "shenzhen"),
@@ -30,6 +30,7 @@ _GROUPS: Groups = [
     *signs.GROUPS,
     (0.025, lambda row: row.set == "children"),
     (0.03, lambda row: int(row["age"] or 99) < 12),
+    (0.015, lambda row: int(row["age"] or 99) < 8),
     (0.07, lambda row: row.key in labels.sorted_borders()),
 ]
 _MIRRORED_SHARE = 0.08
@@ -85,7 +86,8 @@ def _outline_loss(logits: Tensor, log_error: Tensor, samples: list[_Sample]) -> 
     error = (cardiothoracic_ratio(boxes) - cardiothoracic_ratio(true_boxes)).abs()
     losses = ((4 * pixel + dice) * shaped).mean(1) + profile.mean((1, 2)) + 1.5 * outer + 2 * error
     laplace = log_error + error.detach().clamp(max=0.1) / log_error.exp()
-    return (losses @ weight + 0.02 * laplace @ drawn) / 10
+    unsteadiness = twin_loss(100 * cardiothoracic_ratio(boxes), _TWINS)
+    return (losses @ weight + 0.02 * laplace @ drawn) / 10 + 0.015 * unsteadiness
 
 
 def _loss(model: Segmenter, corpus: Corpus, samples: list[_Sample]) -> Tensor:
@@ -102,6 +104,7 @@ def _loss(model: Segmenter, corpus: Corpus, samples: list[_Sample]) -> Tensor:
     return (
         2 * _outline_loss(logits, traits.log_error[:_OUTLINED], samples[:_OUTLINED])
         + signs.loss(found, targets)
+        + 0.3 * twin_loss(found[:_OUTLINED, : len(SERVED_SIGNS)], _TWINS)
         + 0.3
         * known_loss(traits.mirrored, as_tensor([sample.mirrored for sample in samples]), 0.001)
         + 0.6 * known_loss(traits.unseen, unseen, 0.001)
@@ -128,13 +131,15 @@ def train(run: Run) -> None:
     cases = [case for case in corpus.cases("train") if case.row["source"] != run.leave_out]
     drawn, plain = Mixture(cases, _DRAWN_GROUPS), Mixture(cases, _GROUPS)
     trusted = Mixture([case for case in cases if case.trusted and case.row.borders_clear], _GROUPS)
-    model = Segmenter(pretrained=run.start_from is None)
+    model = Segmenter() if run.start_from else signs.from_imagenet(plain)
 
     def batch_loss(rng: Generator) -> Tensor:
         samples = [_sample(rng, case, 0.3, 0.15) for case in drawn.draw(rng, _DRAWN)]
         samples += [_sample(rng, case, 0.45, 0.45) for case in trusted.draw(rng, _SIMULATED)]
-        samples += [_sample(rng, case, 0, 0.12) for case in plain.draw(rng, _PLAIN)]
+        firsts = [_sample(rng, case, 0, 0.06) for case in plain.draw(rng, _TWINS)]
+        samples += firsts + [first._replace(chest=first.chest.twin(rng)) for first in firsts]
+        samples += [_sample(rng, case, 0, 0.15) for case in plain.draw(rng, _PLAIN)]
         return _loss(model, corpus, samples)
 
     held = corpus.cases("val", "outlines"), corpus.cases("val", "read")
-    fit(run, model, batch_loss, lambda averaged: _validate(averaged, *held), 1e-3)
+    fit(run, model, batch_loss, lambda averaged: _validate(averaged, *held), 6e-4)

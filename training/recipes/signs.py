@@ -6,13 +6,13 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from cxr_screen.validation.figures import auc
-from training.augment.chests import plain_chest
+from training.augment.chests import plain_chest, spoiled_chest
 from training.corpus import Case
 from training.data import Row
 from training.loop import as_batch, as_tensor, reduced_precision
 from training.networks.segmenter import SIGNS, Segmenter
 from training.recipes import labels
-from training.recipes.sampling import Groups
+from training.recipes.sampling import Groups, Mixture
 
 GROUPS: Groups = [
     (0.34, lambda row: row.set == "nih"),
@@ -27,6 +27,12 @@ GROUPS: Groups = [
 ]
 _WEIGHTS = {"Cardiomegaly": 1.0, "Effusion": 1.5, "Opacity": 0.8, "Covid": 0.4}
 _OTHER_WEIGHT = 0.25
+_EXAMPLES = 128
+
+
+def from_imagenet(cases: Mixture) -> Segmenter:
+    rng = np.random.default_rng(0)
+    return Segmenter(as_batch(spoiled_chest(rng, c).image for c in cases.draw(rng, _EXAMPLES)))
 
 
 def reported(rows: list[Row]) -> Tensor:

@@ -22,9 +22,9 @@ _BATCH = 24
 
 
 def _train(run: Run, corpus: Corpus) -> Segmenter:
-    model = Segmenter(pretrained=True)
     kept = [case for case in corpus.cases("train") if case.row["source"] != run.leave_out]
     cases, read = Mixture(kept, signs.GROUPS), corpus.cases("val", "read")
+    model = signs.from_imagenet(cases)
 
     def batch_loss(rng: Generator) -> Tensor:
         drawn = cases.draw(rng, _BATCH)
