@@ -27,7 +27,7 @@ _BFLOAT16 = DEVICE.type == "cuda" or torch.cpu._is_avx512_bf16_supported()
 _clock = time.monotonic if DEVICE.type == "cuda" else time.process_time
 CHECKPOINT, _CHECKPOINT_SECONDS = "checkpoint.pt", 240
 _WARM_UP = 0.04
-_AVERAGED_EVERY, _AVERAGED_SHARE = 4, 0.04  # of the run
+_AVERAGED_SHARE = 0.04  # of the run
 
 
 @dataclass(frozen=True)
@@ -141,11 +141,10 @@ def fit(
                 loss.backward()
                 nn.utils.clip_grad_norm_(model.parameters(), 2.0, foreach=True)
                 optimiser.advance(rate * _rate_factor(spent / budget))
-                if step % _AVERAGED_EVERY == 0:
-                    seconds = _AVERAGED_EVERY * spent / max(step, 1)
-                    _follow(averaged, model, -math.expm1(-seconds / (_AVERAGED_SHARE * budget)))
                 losses.append(loss.item())
-                step, spent = step + 1, spent + _clock() - began
+                seconds = _clock() - began
+                _follow(averaged, model, -math.expm1(-seconds / (_AVERAGED_SHARE * budget)))
+                step, spent = step + 1, spent + seconds
                 bar.update(int(min(spent, budget)) - bar.n)
             state = {name: part.state_dict() for name, part in kept.items()}
             unfinished = checkpoint.with_suffix(".new")
