@@ -25,7 +25,7 @@ DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
 _BFLOAT16 = DEVICE.type == "cuda" or torch.cpu._is_avx512_bf16_supported()
 # On a CPU the budget is core time, so that a busy machine trains as much as a quiet one.
 _clock = time.monotonic if DEVICE.type == "cuda" else time.process_time
-CHECKPOINT, _CHECKPOINT_SECONDS = "checkpoint.pt", 240
+_CHECKPOINT_SECONDS = 240
 _WARM_UP = 0.04
 _AVERAGED_SHARE = 0.04  # of the run
 
@@ -49,10 +49,19 @@ class Run:
         return self.folder / "weights.safetensors"
 
     @property
+    def checkpoint(self) -> Path:
+        return self.folder / "checkpoint.pt"
+
+    @property
     def origin(self) -> str:
         """What a checkpoint must share with this run to be its earlier part."""
         start = sha256(self.start_from.read_bytes()).hexdigest() if self.start_from else None
         return str((self.seed, self.leave_out, start))
+
+    def earlier_part(self) -> dict[str, Any] | None:
+        """The state in which this same run was stopped, if it was."""
+        saved = torch.load(self.checkpoint, DEVICE) if self.checkpoint.exists() else None
+        return saved if saved and saved["origin"] == self.origin else None
 
 
 def as_batch(images: Iterable[Pixels]) -> Tensor:
@@ -118,7 +127,7 @@ def fit(
     Gives the number of steps.
     """
     run.folder.mkdir(parents=True, exist_ok=True)
-    checkpoint, origin = run.folder / CHECKPOINT, run.origin
+    checkpoint, origin = run.checkpoint, run.origin
     if run.start_from:
         load_weights(model, run.start_from)
     model.to(DEVICE, memory_format=torch.channels_last)  # type: ignore[call-overload]
@@ -126,7 +135,7 @@ def fit(
     optimiser = Optimiser(model, weight_decay)
     kept: dict[str, Any] = {"model": model, "average": averaged, "optimiser": optimiser}
     step, spent, budget = 0, 0.0, run.minutes * 60
-    if checkpoint.exists() and (saved := torch.load(checkpoint, DEVICE))["origin"] == origin:
+    if saved := run.earlier_part():
         for name, part in kept.items():
             part.load_state_dict(saved[name])
         step, spent = saved["step"], saved["spent"]

@@ -42,9 +42,9 @@ class Optimiser(torch.optim.AdamW):
         for weight in decayed["params"]:
             if weight.grad is None or min(weight.shape[:2]) < _NARROWEST:
                 continue
-            momentum = self.state[weight].setdefault("momentum", torch.zeros_like(weight))
-            self.state[weight].setdefault("step", 0)  # AdamW's loader looks for one
-            momentum.lerp_(weight.grad, 1 - _MOMENTUM)
+            if not (state := self.state[weight]):
+                state.update(momentum=torch.zeros_like(weight), step=0)  # AdamW loads a `step`
+            momentum = state["momentum"].lerp_(weight.grad, 1 - _MOMENTUM)
             update = orthogonalised(weight.grad.lerp(momentum, _MOMENTUM).flatten(1))
             # Scaled to the size of AdamW's steps, so that both share one rate.
             size = 0.2 * max(update.shape) ** 0.5

@@ -14,7 +14,7 @@ from torch import Tensor
 from cxr_screen.imaging.framing import Pixels
 from cxr_screen.validation.figures import auc, share
 from training.data import read_grey, read_index
-from training.loop import CHECKPOINT, Run, as_batch, as_tensor, fit, reduced_precision
+from training.loop import Run, as_batch, as_tensor, fit, reduced_precision
 from training.networks.cnn import PAPER_SIZE, Cnn
 
 _BATCH = 32
@@ -53,7 +53,7 @@ def reproduce(run: Run) -> dict[str, object]:
         return f"{np.mean(called == labels[::20]):.1%} of `train`; this set has no `val`"
 
     early = replace(run, folder=run.folder / "early", minutes=run.minutes * _EARLY_SHARE)
-    if not (run.folder / CHECKPOINT).exists():  # or the later part is resumed
+    if not run.earlier_part():  # a resumed run has its early layers already
         fit(early, model, batch_loss, progress, rate=2e-3)
     model.features[:_EARLY_LAYERS].requires_grad_(False)
     fit(replace(run, minutes=run.minutes - early.minutes), model, batch_loss, progress, rate=2e-3)
