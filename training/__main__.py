@@ -35,7 +35,9 @@ def _parser() -> argparse.ArgumentParser:
     runs = argparse.ArgumentParser(add_help=False, parents=[folders])
     runs.add_argument("--runs", type=Path, default=Path("runs"), help="for corpus and checkpoints")
     runs.add_argument("--seed", type=int, default=0)
-    runs.set_defaults(leave_out=None, start_from=None)
+    runs.add_argument(
+        "--leave-out", nargs="+", default=[], metavar="SOURCE", help="never train on"
+    )
 
     parser = argparse.ArgumentParser("python -m training")
     commands = parser.add_subparsers(dest="command", required=True)
@@ -49,14 +51,15 @@ def _parser() -> argparse.ArgumentParser:
     train.add_argument("name", choices=_RECIPES)
     train.add_argument("--minutes", type=float, help="of core time")
     train.add_argument("--start-from", type=Path, help="weights to continue from")
-    train.add_argument("--leave-out", metavar="SOURCE", help="train without this source")
     train.add_argument("--keep", action="store_true", help="copy the weights into --models")
     commands.add_parser("export", parents=[folders], help="rebuild and check the ONNX graphs")
     commands.add_parser("calibrate", parents=[folders], help="fit the fusions, limits and interval")
     measure = commands.add_parser("evaluate", parents=[folders], help="measure through HTTP")
     measure.add_argument("--split", choices=["val", "test"], default="test")
     measure.add_argument("--only", nargs="+", choices=PARTS)
-    measure.add_argument("--left-out", default="", metavar="SOURCE", help="use all its films")
+    measure.add_argument(
+        "--left-out", nargs="+", default=[], metavar="SOURCE", help="all its films"
+    )
     reproduce = commands.add_parser("reproduce", parents=[runs], help="repeat a paper's results")
     reproduce.add_argument("name", choices=["gra", "cnn", "mi_cnn"])
     reproduce.add_argument("--minutes", type=float, default=10, help="for each network trained")
@@ -65,7 +68,7 @@ def _parser() -> argparse.ArgumentParser:
 
 def _run(given: argparse.Namespace, name: str, minutes: float, start_from: Path | None) -> Run:
     return Run(
-        *(given.data, given.runs / name, minutes, given.seed, given.leave_out, start_from),
+        *(given.data, given.runs / name, minutes, given.seed, tuple(given.leave_out), start_from),
         models=given.models,
         corpus=given.runs / "corpus",
     )

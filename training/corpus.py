@@ -1,6 +1,6 @@
 """Every frontal `train` and `val` film as a working image with outlines, mapped from disk."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -43,8 +43,9 @@ class Case(NamedTuple):
 
 
 class Corpus:
-    def __init__(self, data: Path, folder: Path) -> None:
-        self._folder = folder
+    def __init__(self, data: Path, folder: Path, leave_out: Collection[str] = ()) -> None:
+        """No case of a source in `leave_out` is handed out."""
+        self._folder, self._leave_out = folder, leave_out
         self._rows = [row for name in SETS for row in read_index(data, name, "train", "val")]
 
     def store(self, **arrays: Pixels) -> None:
@@ -89,4 +90,5 @@ class Corpus:
             if case.row["split"] == split
             and case.row.set in (sets or SETS)
             and case.row.key not in _UNUSABLE
+            and case.row["source"] not in self._leave_out
         ]

@@ -17,6 +17,7 @@ from torch import Tensor, nn
 from tqdm import tqdm
 
 from cxr_screen.imaging.framing import Pixels
+from training.corpus import Corpus
 from training.optimiser import Optimiser
 
 Model = TypeVar("Model", bound=nn.Module)
@@ -36,13 +37,16 @@ class Run:
     folder: Path
     minutes: float
     seed: int = 0
-    leave_out: str | None = None
+    leave_out: tuple[str, ...] = ()
     start_from: Path | None = None
     models: Path = Path("models")
     corpus: Path = Path("runs/corpus")
 
     def __post_init__(self) -> None:
         torch.manual_seed(self.seed)
+
+    def open_corpus(self) -> Corpus:
+        return Corpus(self.data, self.corpus, self.leave_out)
 
     @property
     def weights(self) -> Path:

@@ -20,7 +20,7 @@ PARTS = {
 
 
 def evaluate(
-    data: Path, models: Path, split: str, only: list[str] | None, left_out: str
+    data: Path, models: Path, split: str, only: list[str] | None, left_out: list[str]
 ) -> Figures:
     with (
         service(CXR_MODELS=models) as server,

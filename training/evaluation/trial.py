@@ -42,14 +42,14 @@ class Trial:
     client: httpx.Client
     data: Path
     split: str
-    left_out: str
+    left_out: list[str]
     _seen: dict[tuple[str, ...], Reply] = field(default_factory=dict)
 
     def rows(self, *names: str) -> list[Row]:
         return [row for name in names for row in read_index(self.data, name, self.split)]
 
     def left_out_rows(self, name: str) -> list[Row]:
-        return [r for r in read_index(self.data, name, *SPLITS) if r["source"] == self.left_out]
+        return [r for r in read_index(self.data, name, *SPLITS) if r["source"] in self.left_out]
 
     def send(self, files: Iterable[bytes], **options: str) -> list[Reply]:
         def post(file: bytes) -> Reply:

@@ -9,7 +9,6 @@ from torch import Tensor
 
 from cxr_screen.validation.figures import auc
 from training.augment.chests import spoiled_chest
-from training.corpus import Corpus
 from training.graphs import CardiomegalyMiCnnGraph, CnnGraph
 from training.loop import Model, Run, fit, reduced_precision
 from training.recipes.batches import Batch, collate, plain_batches, taught
@@ -25,7 +24,7 @@ _GROUPS: Groups = [
 
 
 def _train(run: Run, graph: Model, predict: Callable[[Model, Batch], Tensor], rate: float) -> None:
-    corpus = Corpus(run.data, run.corpus)
+    corpus = run.open_corpus()
     cases = Mixture([case for case in corpus.cases("train") if case.trusted], _GROUPS)
     read = corpus.cases("val", "read")
 

@@ -12,7 +12,6 @@ from torch import Tensor
 
 from cxr_screen.validation.figures import auc
 from training.augment.chests import spoiled_chest
-from training.corpus import Corpus
 from training.graphs import CovidGraph
 from training.loop import Run, fit, twin_loss
 from training.recipes.batches import collate, plain_batches, taught
@@ -30,9 +29,8 @@ _GROUPS: Groups = [
 
 
 def train(run: Run) -> None:
-    corpus, graph = Corpus(run.data, run.corpus), CovidGraph()
-    kept = [case for case in corpus.cases("train") if case.row["source"] != run.leave_out]
-    cases, held = Mixture(kept, _GROUPS), corpus.cases("val", "covid", "read")
+    corpus, graph = run.open_corpus(), CovidGraph()
+    cases, held = Mixture(corpus.cases("train"), _GROUPS), corpus.cases("val", "covid", "read")
 
     def batch_loss(rng: Generator) -> Tensor:
         drawn = cases.draw(rng, _FILMS)

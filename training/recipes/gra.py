@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from tqdm import tqdm
 
-from training.corpus import Case, Corpus
+from training.corpus import Case
 from training.graphs import GraGraph
 from training.loop import DEVICE, Run, save_weights
 from training.networks.crops import heart_roi
@@ -59,7 +59,7 @@ def choose_references(
 
 @torch.no_grad()
 def train(run: Run) -> None:
-    corpus = Corpus(run.data, run.corpus)
+    corpus = run.open_corpus()
 
     def load(split: str) -> tuple[Tensor, Tensor]:
         signals, ctr = signals_and_ctr([c for c in corpus.cases(split, "nih") if c.trusted])

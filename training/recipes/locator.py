@@ -13,7 +13,7 @@ from cxr_screen.imaging.framing import DARKEST, Pixels, negative, resize
 from training.augment import decoys
 from training.augment.disease import add_disease
 from training.augment.exposure import clutter, collimate, expose
-from training.corpus import Case, Corpus
+from training.corpus import Case
 from training.data import read_film, read_index
 from training.loop import Run, as_batch, as_tensor, fit, known_loss, reduced_precision
 from training.networks.locator import GLANCE_SIZE, Locator
@@ -141,16 +141,15 @@ def _errors(model: Locator, samples: list[_Sample]) -> dict[str, Tensor]:
 
 
 def train(run: Run) -> None:
-    corpus = Corpus(run.data, run.corpus)
+    corpus = run.open_corpus()
     model = Locator(pretrained=run.start_from is None)
 
     def sampler(split: str) -> tuple[Mixture, dict[str, list[Pixels]]]:
-        cases = [case for case in corpus.cases(split) if case.row["source"] != run.leave_out]
         others: dict[str, list[Pixels]] = {"any": []}
         for row in read_index(run.data, "not_frontal", split):
             others["any"].append(read_film(row))
             others.setdefault(row["kind"], []).append(others["any"][-1])
-        return Mixture(cases, _GROUPS), others
+        return Mixture(corpus.cases(split), _GROUPS), others
 
     def batch(rng: Generator, films: Mixture, others: dict[str, list[Pixels]]) -> list[_Sample]:
         return [_film(rng, case) for case in films.draw(rng, _FILMS)] + [

@@ -127,8 +127,8 @@ def _validate(model: Segmenter, drawn: list[Case], read: list[Case]) -> str:
 
 
 def train(run: Run) -> None:
-    corpus = Corpus(run.data, run.corpus)
-    cases = [case for case in corpus.cases("train") if case.row["source"] != run.leave_out]
+    corpus = run.open_corpus()
+    cases = corpus.cases("train")
     drawn, plain = Mixture(cases, _DRAWN_GROUPS), Mixture(cases, _GROUPS)
     trusted = Mixture([case for case in cases if case.trusted and case.row.borders_clear], _GROUPS)
     model = Segmenter() if run.start_from else signs.from_imagenet(plain)

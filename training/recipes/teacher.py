@@ -22,8 +22,7 @@ _BATCH = 24
 
 
 def _train(run: Run, corpus: Corpus) -> Segmenter:
-    kept = [case for case in corpus.cases("train") if case.row["source"] != run.leave_out]
-    cases, read = Mixture(kept, signs.GROUPS), corpus.cases("val", "read")
+    cases, read = Mixture(corpus.cases("train"), signs.GROUPS), corpus.cases("val", "read")
     model = signs.from_imagenet(cases)
 
     def batch_loss(rng: Generator) -> Tensor:
@@ -39,7 +38,7 @@ def _train(run: Run, corpus: Corpus) -> Segmenter:
 
 def teach(run: Run, teachers: int) -> None:
     """Stores the mean logits of new teachers, and of the segmenter that the run starts from."""
-    corpus, models = Corpus(run.data, run.corpus), list[Segmenter]()
+    corpus, models = run.open_corpus(), list[Segmenter]()
     for n in range(teachers):
         own = replace(run, folder=run.folder / str(n), seed=run.seed + n, start_from=None)
         models.append(_train(own, corpus))
