@@ -35,9 +35,7 @@ def _parser() -> argparse.ArgumentParser:
     runs = argparse.ArgumentParser(add_help=False, parents=[folders])
     runs.add_argument("--runs", type=Path, default=Path("runs"), help="for corpus and checkpoints")
     runs.add_argument("--seed", type=int, default=0)
-    runs.add_argument(
-        "--leave-out", nargs="+", default=[], metavar="SOURCE", help="never train on"
-    )
+    runs.add_argument("--leave-out", nargs="+", default=[], metavar="SOURCE", help="never train on")
 
     parser = argparse.ArgumentParser("python -m training")
     commands = parser.add_subparsers(dest="command", required=True)

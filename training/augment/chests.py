@@ -15,6 +15,7 @@ from training.corpus import Case
 from training.networks.locator import CHEST_SIZE, MARGIN
 
 _KNOTS = 28
+_DEFORMED_SHARE = 0.06
 _AXIS = ((np.arange(_KNOTS, dtype=np.float32) + 0.5) / _KNOTS - 0.5) * 2
 _FINE = ((np.arange(CHEST_SIZE, dtype=np.float32) + 0.5) / CHEST_SIZE - 0.5) * 2
 _X, _Y = np.meshgrid(_AXIS, _AXIS)
@@ -43,7 +44,8 @@ def _positions(rng: Generator | None, thorax: Pixels, swell: float) -> tuple[Pix
     angle = 0.0
     if rng:
         strength = rng.uniform(0.3, 1.4)
-        ripples = [0.016 * strength * smooth_noise(rng, 5, _KNOTS) for _ in range(2)]
+        bend = 0.05 if rng.random() < _DEFORMED_SHARE else 0.016 * strength
+        ripples = [bend * smooth_noise(rng, 5, _KNOTS) for _ in range(2)]
         ripples[0] -= swell * _X * np.exp(-((_X / 0.55) ** 2) - ((_Y - 0.35) / 0.5) ** 2)
         x, y = (
             axis + cv2.resize(ripple, (CHEST_SIZE, CHEST_SIZE))

@@ -54,6 +54,13 @@ def _fluid(rng: Generator, lung: Pixels, level: float, side: int) -> Pixels:
     return np.asarray((steps[:, None] - surface + ripple) / softness + 0.7).clip(0, 1)
 
 
+def _patches(rng: Generator, size: int) -> Pixels:
+    """Density that is often greatest at the bases, where it can pass for the heart's apex."""
+    downward = np.linspace(-1, 1, size, dtype=np.float32)[:, None] * float(rng.uniform(-0.1, 0.7))
+    patches = 0.35 * smooth_noise(rng, 6, size) + 0.12 * smooth_noise(rng, 40, size)
+    return (0.45 + downward + patches).clip(0, 1)
+
+
 def add_disease(rng: Generator, image: Pixels, organs: Pixels) -> tuple[Hidden, Hidden]:
     """Changes the image, and says what became hidden on its left and on its right."""
     size, heart, hidden = len(image), organs[..., 2] > 127, [Hidden(), Hidden()]
@@ -66,11 +73,10 @@ def add_disease(rng: Generator, image: Pixels, organs: Pixels) -> tuple[Hidden, 
         if height < size / 8:
             continue
         kind, opacity = rng.random(), 1.0
-        if kind < 0.3:
-            patches = 0.35 * smooth_noise(rng, 6, size) + 0.12 * smooth_noise(rng, 40, size)
-            density, opacity = (0.45 + patches).clip(0, 1), rng.uniform(0.45, 0.85)
+        if kind < 0.38:
+            density, opacity = _patches(rng, size), rng.uniform(0.45, 0.85)
         else:
-            whole = kind > 0.75 and not any(other.lung for other in hidden)
+            whole = kind > 0.78 and not any(other.lung for other in hidden)
             clear = rng.uniform(-0.5, 0.2) if whole else rng.uniform(0.3, 0.95)
             density = _fluid(rng, lung, top + clear * height, side)
             opacity = (

@@ -83,7 +83,7 @@ def _add_text(rng: Generator, image: Pixels) -> None:
 
 
 def _add_devices(rng: Generator, image: Pixels) -> None:
-    """Leads, tubes and a pacemaker."""
+    """Leads with their studs, tubes and a pacemaker."""
     metal, size = np.zeros(image.shape, np.uint8), len(image)
     along = np.linspace(0, 1, 24)[:, None]
     for _ in range(rng.integers(1, 6)):
@@ -91,6 +91,9 @@ def _add_devices(rng: Generator, image: Pixels) -> None:
         curve = (1 - along) ** 2 * start + 2 * along * (1 - along) * bend + along**2 * end
         shade, thickness = int(rng.integers(25, 130)), int(rng.choice([1, 1, 1, 2]))
         cv2.polylines(metal, [curve.astype(np.int32)], False, shade, thickness, cv2.LINE_AA)
+        if rng.random() < 0.5:
+            radius, rim = int(size * rng.uniform(0.012, 0.035)), int(rng.choice([-1, 1, 2]))
+            cv2.circle(metal, end.astype(int).tolist(), radius, shade + 60, rim, cv2.LINE_AA)
     if rng.random() < 0.3:
         centre = (rng.uniform((0.12, 0.2), (0.88, 0.6)) * size).astype(int).tolist()
         axes = size // 17, size // 21

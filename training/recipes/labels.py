@@ -49,19 +49,24 @@ def years(row: Row) -> float:
     return _YOUNG_CHILD_YEARS if row.set == "children" else stated if stated < 100 else nan
 
 
+@cache
+def _sorted(name: str) -> dict[str, dict[str, float]]:
+    """Model-labelled from contact sheets. Blank is arguable."""
+    with Path(__file__).with_name(name).open(newline="") as file:
+        rows = {row.pop("film"): row for row in csv.DictReader(file)}
+    return {film: {key: float(v or nan) for key, v in row.items()} for film, row in rows.items()}
+
+
 def child(row: Row) -> float:
-    """One up to eight years, falling to zero at fourteen."""
+    """One up to eight years, falling to zero at fourteen. Sets with no ages hold children too."""
     if math.isnan(age := years(row)):
-        return nan if row["source"] in ("shenzhen", "montgomery") else 0  # these hold some children
+        return _sorted("children.csv").get(row.key, {"child": 0})["child"]
     return min(max((14 - age) / 6, 0), 1)
 
 
-@cache
 def sorted_borders() -> dict[str, dict[str, float]]:
-    """Model-labelled: which borders are hidden on the sickest `train` films. Blank is arguable."""
-    with Path(__file__).with_name("hidden_borders.csv").open(newline="") as file:
-        rows = {row.pop("film"): row for row in csv.DictReader(file)}
-    return {film: {part: float(v or nan) for part, v in row.items()} for film, row in rows.items()}
+    """Which borders are hidden on the sickest `train` films."""
+    return _sorted("hidden_borders.csv")
 
 
 def hidden(row: Row) -> dict[str, float]:

@@ -30,12 +30,13 @@ _GROUPS: Groups = [
     *signs.GROUPS,
     (0.025, lambda row: row.set == "children"),
     (0.03, lambda row: int(row["age"] or 99) < 12),
-    (0.015, lambda row: int(row["age"] or 99) < 8),
+    (0.035, lambda row: row.set != "children" and labels.child(row) == 1),
     (0.07, lambda row: row.key in labels.sorted_borders()),
 ]
 _MIRRORED_SHARE = 0.08
 _REPORTED_WEIGHT = 0.15  # of a sign's target; the rest is the teacher's
 _MODEL_LABELLED_WEIGHT = 0.5
+_READERS_DIFFER = 0.003  # the part of the CTR's error that a model's own outline cannot show
 
 
 class _Sample(NamedTuple):
@@ -85,9 +86,11 @@ def _outline_loss(logits: Tensor, log_error: Tensor, samples: list[_Sample]) -> 
     outer = edges[:, 0, 0] + edges[:, 1, 2] + edges[:, HEART, 0] + edges[:, HEART, 2]
     error = (cardiothoracic_ratio(boxes) - cardiothoracic_ratio(true_boxes)).abs()
     losses = ((4 * pixel + dice) * shaped).mean(1) + profile.mean((1, 2)) + 1.5 * outer + 2 * error
-    laplace = log_error + error.detach().clamp(max=0.1) / log_error.exp()
+    # Drawn films are soon known by heart, so the many others show better where the CTR is unsure.
+    expected = (error.detach() + (1 - drawn) * _READERS_DIFFER).clamp(max=0.1)
+    laplace = log_error + expected / log_error.exp()
     unsteadiness = twin_loss(100 * cardiothoracic_ratio(boxes), _TWINS)
-    return (losses @ weight + 0.02 * laplace @ drawn) / 10 + 0.015 * unsteadiness
+    return (losses @ weight + 0.015 * laplace.sum()) / 10 + 0.015 * unsteadiness
 
 
 def _loss(model: Segmenter, corpus: Corpus, samples: list[_Sample]) -> Tensor:
