@@ -13,7 +13,7 @@ from benchmarks.load import stow_request
 from benchmarks.processes import COMMAND
 from cxr_screen.exchange.statuses import Status
 from cxr_screen.imaging.limits import MIB
-from tests.conftest import metric
+from tests.conftest import eventually, metric
 from tests.forms import PLAIN, cut
 from tests.pacs import HTTP, NOISE, Orthanc, logged, new_film, new_study, node, read, stow
 from tests.records import validator_errors
@@ -54,6 +54,23 @@ def test_dicomweb_client_twice_leaves_one_of_each(pacs):
         assert len(reply.ReferencedSOPSequence) == 2
     assert orthanc.modalities(study) == ["OT", "SR"]
     assert metric(server.url, "cxr_stow_instances_total", outcome="skipped") >= 2
+
+
+def test_a_film_is_screened_while_its_sender_pauses_and_the_next_ones_arrive_whole(pacs):
+    orthanc, server = pacs
+    studies, files = zip(*(new_film() for _ in range(4)), strict=True)
+    body = stow_request(files)[0]
+    pause = body.index(files[1])
+
+    def pieces():
+        yield body[:pause]
+        eventually(lambda: orthanc.modalities(studies[0]))
+        yield body[pause:]
+
+    headers = {"Content-Type": stow_request([])[1]}
+    reply = HTTP.post(f"{server.url}/dicomweb/studies", content=pieces(), headers=headers)
+    assert reply.status_code == 200
+    assert [orthanc.modalities(study) for study in studies] == [["OT", "SR"]] * 4
 
 
 def test_a_corrected_film_gets_results_of_its_own(pacs):

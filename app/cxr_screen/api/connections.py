@@ -26,10 +26,10 @@ class Connection(HttpToolsProtocol):
 
     def on_body(self, body: bytes) -> None:
         """A route's `request.state.sink` may take a piece at once, which saves two copies of it
-        and a turn of the event loop. A piece that it declines comes by ASGI, in order."""
+        and a turn of the event loop. What it gives back comes by ASGI, in order."""
         sink = self.scope["state"].get("sink")
-        if not (sink and not self.cycle.body and sink(body)):
-            super().on_body(body)
+        if (rest := sink(body) if sink and not self.cycle.body else body) is not None:
+            super().on_body(rest)
 
     def on_response_complete(self) -> None:
         super().on_response_complete()

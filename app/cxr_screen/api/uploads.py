@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator, Sized
 from contextlib import closing, contextmanager
 
 from fastapi import Request, Response
@@ -17,6 +17,8 @@ from cxr_screen.service.admission import Ticket
 from cxr_screen.service.pace import Pace
 from cxr_screen.service.service import Service
 
+Sink = Callable[[bytes], bytes | None]  # gives what must still come by ASGI
+
 _FORM_OVERHEAD = MIB // 16
 _SINK_SECONDS = 0.05  # then a piece must come by ASGI, where the pace is checked
 
@@ -25,6 +27,7 @@ class Upload:
     def __init__(self, request: Request, ticket: Ticket, pace: Pace) -> None:
         self._request, self.ticket, self._pace = request, ticket, pace
         self._pending: asyncio.Future[Message] | None = None
+        self._more = True
         media_type, options = parse_options_header(request.headers.get("content-type"))
         self.media_type = media_type.lower()
         self.boundary = (
@@ -42,23 +45,49 @@ class Upload:
         if self._pending:
             self._pending.cancel()
 
-    async def _chunks(self) -> AsyncIterator[bytes]:
-        more = True
-        while more:
-            try:
-                message = await self._pace.wait(self._pending or self._request.receive())
-            except TimeoutError as error:
-                raise UploadTimeout("The upload stalled, or was too slow.") from error
-            self._pending = None
-            if message["type"] == "http.disconnect":
-                raise ClientLeft
-            chunk, more = message.get("body", b""), message.get("more_body", False)
-            self._pace.moved(len(chunk), self.ticket.held)
-            yield chunk
+    async def _receive(self, sink: Sink) -> bytes:
+        # The sink must not overtake a message that was read ahead, nor get bytes not yet inflated.
+        direct = not self._pending and "content-encoding" not in self._request.headers
+        self._request.state.sink = sink if direct else None
+        try:
+            message = await self._pace.wait(self._pending or self._request.receive())
+        except TimeoutError as error:
+            raise UploadTimeout("The upload stalled, or was too slow.") from error
+        finally:
+            self._request.state.sink = None
+        if message["type"] == "http.disconnect":
+            raise ClientLeft
+        self._pending, self._more = None, message.get("more_body", False)
+        chunk: bytes = message.get("body", b"")
+        return chunk
 
-    async def _pour(self, take: Callable[[bytes], None], films: int) -> None:
+    async def _pour(self, take: Callable[[bytes], None], enough: Sized = ()) -> None:
+        """Gives `take` the body, until it ends or `enough` holds something."""
+        faults = list[Exception]()
+
+        def add(chunk: bytes) -> None:
+            take(chunk)
+            self._pace.moved(len(chunk), self.ticket.held)
+
+        def sink(chunk: bytes) -> bytes | None:
+            if faults or enough or time.monotonic() - woken > _SINK_SECONDS:
+                return chunk
+            try:
+                add(chunk)
+            except Exception as error:
+                faults.append(error)
+            return b"" if faults or enough else None
+
+        while self._more and not enough:
+            woken = time.monotonic()
+            chunk = await self._receive(sink)
+            if faults:
+                raise faults.pop()
+            add(chunk)
+
+    async def _read(self, take: Callable[[bytes], None], films: int) -> None:
         """A declared size is only checked, since holding it would let an idle client take all."""
-        received, woken, faults = 0, time.monotonic(), list[Exception]()
+        received = 0
 
         def check(size: int) -> None:
             check_bytes(-(-(size - _FORM_OVERHEAD * bool(self.boundary)) // films))
@@ -69,35 +98,20 @@ class Upload:
             self.ticket.hold(received)
             take(chunk)
 
-        def sink(chunk: bytes) -> bool:
-            if faults or time.monotonic() - woken > _SINK_SECONDS:
-                return False
-            try:
-                add(chunk)
-            except Exception as error:
-                faults.append(error)
-                return False
-            self._pace.moved(len(chunk), received)
-            return True
-
         check(declared := int(self._request.headers.get("content-length", 0)))
         self.ticket.expect(declared)
-        self._request.state.sink = sink
-        try:
-            async for chunk in self._chunks():
-                if faults:
-                    raise faults.pop()
-                add(chunk)
-                woken = time.monotonic()
-        finally:
-            self._request.state.sink = None
+        await self._pour(add)
 
     async def parts(self) -> AsyncIterator[Part]:
         """A stream of films, each once it is whole. Each gets the full size and time."""
+
+        def add(chunk: bytes) -> None:
+            splitter.write(chunk)
+            self.ticket.hold(splitter.held)
+
         with Splitter(self.boundary or b"") as splitter:
-            async for chunk in self._chunks():
-                splitter.write(chunk)
-                self.ticket.hold(splitter.held)
+            while self._more:
+                await self._pour(add, splitter.whole)
                 while splitter.whole:
                     yield splitter.whole.popleft()
                     self._pace.restart()
@@ -108,7 +122,7 @@ class Upload:
         if not self.boundary:
             raise InvalidRequest(f"Send a multipart form with the fields {', '.join(names)}.")
         with Splitter(self.boundary) as splitter:
-            await self._pour(splitter.write, len(names))
+            await self._read(splitter.write, len(names))
         splitter.check_ended()
         files = []
         for name in names:
@@ -127,7 +141,7 @@ class Upload:
         if self.boundary:
             return (await self.files("file"))[0]
         body = Buffer()
-        await self._pour(body.extend, 1)
+        await self._read(body.extend, 1)
         return body
 
     def reply(self, body: bytes, media_type: str) -> Response:
