@@ -19,7 +19,6 @@ from benchmarks.load import FORM_TYPE, RAW_TYPE, Timing, as_form, load
 from benchmarks.processes import COMMAND, Server, free_port, running, service
 from cxr_screen.imaging.reader import read_film
 from cxr_screen.library.pipeline import Pipeline
-from cxr_screen.runtime.batching import BATCH_SIZES
 from cxr_screen.runtime.store import ModelStore
 from cxr_screen.settings import MODELS
 
@@ -118,7 +117,7 @@ def main() -> None:
     inputs = {"PNG": pngs, "Mix": [dicom(chest(width), syntax) for syntax, width in _MIX.items()]}
     if given.cuda:
         subprocess.run([*COMMAND, "doctor"], check=True, env=os.environ | {"CXR_DEVICE": "cuda"})
-    table = _Table(given.seconds, min(2 * CORES + max(BATCH_SIZES) * given.cuda, 60))
+    table = _Table(given.seconds, min(2 * CORES, 60))
     for device in ["cuda"] * given.cuda + ["cpu"]:
         with service(CXR_DEVICE=device) as server:
             start = f"Ready in {server.seconds_to_ready:.1f} s; {server.resident_mb():.0f} MB idle."

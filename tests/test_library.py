@@ -1,17 +1,18 @@
 import inspect
 import json
+import os
 import pickle
 import shutil
 import subprocess
 import sys
 import zipfile
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import FrozenInstanceError
 from io import BytesIO
 from itertools import islice, repeat
 
 import cv2
 import numpy as np
+import psutil
 import pydicom
 import pytest
 from pydantic import ValidationError
@@ -146,27 +147,27 @@ def test_a_workers_memory_is_capped(screener):
         screener.call(bytearray, Settings().worker_memory_mib << 20)
 
 
-def test_the_gpus_route_gives_the_same(screener, screening, monkeypatch):
-    """Workers decode and write, and one batcher runs the graphs, with the CPU as the device."""
-    monkeypatch.setattr("cxr_screen.runtime.engine.BATCH_SIZES", (1, 4))
-    pipeline = Pipeline(screener.store)
-    pipeline.engine.run = pipeline.engine.batcher("cpu", CudaMode(half=False, capture=False))
-    monkeypatch.setattr(screener, "gpu", pipeline)
-    with ThreadPoolExecutor(4) as pool:
-        for found in pool.map(screener.screen, [PLAIN] * 4):
+def test_the_gpus_route_gives_the_same(screening, monkeypatch):
+    """Workers ask one batcher to run the graphs, with the CPU as its device."""
+    mode, engine = CudaMode(half=False, capture=False), Pipeline(ModelStore(MODELS)).engine
+    monkeypatch.setattr("cxr_screen.runtime.engine.BATCH_SIZES", (1, 2))
+    monkeypatch.setattr("cxr_screen.library.screener._on_cuda", lambda *_: (engine, ""))
+    engine.run = batcher = engine.batcher("cpu", mode)
+    engine.cuda_mode = mode
+    with cxr_screen.Screener(workers=2) as screener:
+        for found in screener.screen_many([PLAIN] * 4):
             for name, result in found.findings.items():
                 expected = screening.findings[name].probability
                 assert result.probability == pytest.approx(expected, abs=0.01)
-    monkeypatch.setattr(pipeline.engine, "cuda_mode", CudaMode(half=False, capture=False))
-    screener.check()
-    batcher = pipeline.engine.run
-    monkeypatch.setattr(pipeline.engine, "run", lambda film, names: batcher(film * 0, names))
-    with pytest.raises(cxr_screen.InternalError):
         screener.check()
-    monkeypatch.setattr(pipeline.engine, "run", None)
-    for use in (screener.check, lambda: screener.screen(PLAIN)):
+        engine.run = lambda film, names: batcher(film * 0, names)
         with pytest.raises(cxr_screen.InternalError):
-            use()
+            screener.check()
+        engine.run, worker = lambda *_: 1 / 0, screener.call(os.getpid)
+        for use in (screener.check, lambda: screener.screen(PLAIN)):
+            with pytest.raises(cxr_screen.InternalError, match="ZeroDivisionError"):
+                use()
+        assert psutil.pid_exists(worker)
 
 
 def test_a_closed_screener_says_so():

@@ -63,7 +63,7 @@ def _report_timings(engine: Engine, probe: Array, name: str, threads: int) -> No
 
 def run(_: Namespace, settings: Settings) -> int:
     with Screener(settings=settings) as screener:
-        engine = (screener.gpu or Pipeline(screener.store)).engine
+        engine = screener.gpu or Pipeline(screener.store).engine
         probe = phantoms(1, engine.image_size)[0, 0]
         print(
             f"cxr-screen {__version__}, models {screener.model_version}, "
@@ -79,7 +79,7 @@ def run(_: Namespace, settings: Settings) -> int:
         listed = ", ".join(f"{gap.tensor} {gap.size:.5f}" for gap in gaps)
         print(f"largest difference from the CPU: {listed}")
         for name in engine.branches:
-            for threads in sorted({1, screener.threads}):
+            for threads in sorted({1, settings.workers}):
                 _report_timings(engine, probe, name, threads)
     reachable, lines = check_destination()
     print(*lines, sep="\n")

@@ -4,18 +4,17 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import cached_property
 from importlib import import_module
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from cxr_screen.anatomy.overrides import Overrides
 from cxr_screen.findings import FINDINGS
 from cxr_screen.findings.finding import Observation
-from cxr_screen.imaging.film import Film
 from cxr_screen.library.pipeline import Pipeline
 from cxr_screen.library.screening import Screening
 from cxr_screen.library.site import Site
 from cxr_screen.reports.options import ReportOptions
+from cxr_screen.runtime import parent
 from cxr_screen.runtime.phantoms import phantoms
 from cxr_screen.runtime.store import ModelStore
 
@@ -57,29 +56,26 @@ class Done(NamedTuple, Generic[T]):
 class Station:
     """A worker's state."""
 
-    def __init__(self, store: ModelStore, site: Site, runs_graphs: bool) -> None:
-        self._store, self._site, self._runs_graphs = store, site, runs_graphs
+    def __init__(self, store: ModelStore, site: Site, on_gpu: bool) -> None:
+        self._pipeline, self._on_gpu = Pipeline(store, site), on_gpu
         # The caller's process never loads the decoders.
         self._read_film = import_module("cxr_screen.imaging.reader").read_film
         self.check()
 
-    @cached_property
-    def _pipeline(self) -> Pipeline:
-        return Pipeline(self._store, self._site)
-
     def check(self) -> None:
         self._read_film(phantoms(1, 128)[0, 0])
-        if self._runs_graphs:
+        if not self._on_gpu:
             self._pipeline.engine.try_out()
 
     def apply(self, function: Callable[..., T], *arguments: object) -> T:
         return function(*arguments)
 
-    def decode(self, source: Any, with_preview: bool, preview_size: int) -> tuple[Film, Seconds]:
+    def run(self, source: Any, job: Job[T]) -> Done[T]:
         with (seconds := Seconds()).of("decode"):
-            return self._read_film(source, with_preview, preview_size), seconds
-
-    def finish(self, job: Job[T], screening: Screening, seconds: Seconds) -> Done[T]:
+            film = self._read_film(source, job.with_preview, job.preview_size)
+        with seconds.of("inference"):
+            by = parent.ask if self._on_gpu else None  # one process holds the GPU, and batches
+            screening = self._pipeline.assess(film, job.findings, job.overrides, by)
         with seconds.of("report"):
             value = job.finish(screening)
         tallies = [
@@ -87,12 +83,6 @@ class Station:
             for name, result in screening.results.items()
         ]
         return Done(value, seconds, tallies)
-
-    def run(self, source: Any, job: Job[T]) -> Done[T]:
-        film, seconds = self.decode(source, job.with_preview, job.preview_size)
-        with seconds.of("inference"):
-            screening = self._pipeline.assess(film, job.findings, job.overrides)
-        return self.finish(job, screening, seconds)
 
 
 def unchanged(screening: Screening) -> Screening:

@@ -2,6 +2,8 @@
 
 import json
 from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 from pydantic import ValidationError
 
@@ -14,18 +16,19 @@ from cxr_screen.findings.results import Result
 from cxr_screen.imaging.film import Film
 from cxr_screen.library.screening import Screening
 from cxr_screen.library.site import Site
-from cxr_screen.runtime.graphs import TRUNK, Array, Outputs, Pass, Plan
+from cxr_screen.runtime.graphs import TRUNK, Array, Outputs, Pass, Plan, Runner
 from cxr_screen.runtime.store import CALIBRATION, ModelStore
+
+if TYPE_CHECKING:
+    from cxr_screen.runtime.engine import Engine
 
 PLAN: Plan = {TRUNK: examine.GRAPHS} | {name: finding.graphs for name, finding in FINDINGS.items()}
 
 
 class Pipeline:
-    """Thread-safe. Making one loads every graph, and runs each once."""
+    """Thread-safe."""
 
     def __init__(self, store: ModelStore, site: Site | None = None) -> None:
-        from cxr_screen.runtime.engine import Engine  # only a process that runs graphs loads it
-
         self.store, self._site = store, site or Site()
         sections = json.loads(store.read(CALIBRATION))
         try:
@@ -38,17 +41,26 @@ class Pipeline:
             }
         except ValidationError as error:
             raise store.unfit(f"has a {CALIBRATION} that this release cannot use") from error
-        self.engine = Engine(store, PLAN)
-        self.engine.try_out()
+
+    @cached_property
+    def engine(self) -> "Engine":
+        """Only a process that runs graphs loads them, and onnxruntime."""
+        from cxr_screen.runtime.engine import Engine
+
+        return Engine(self.store, PLAN)
 
     def _result(self, name: str, anatomy: Anatomy, outputs: Outputs) -> Result:
         evidence = Evidence(anatomy, outputs, self.store.version)
         result: Result = FINDINGS[name].assess(evidence, self._calibrations[name])
         return result.model_copy(update={"task": name, "site": self._site.name})
 
-    def assess(self, film: Film, findings: tuple[str, ...], overrides: Overrides) -> Screening:
+    def assess(
+        self, film: Film, findings: tuple[str, ...], overrides: Overrides, by: Runner | None = None
+    ) -> Screening:
+        """`by` runs the graphs, where this process should not."""
+
         def run(pixels: Array) -> Pass:
-            return self.engine.run(pixels, findings)
+            return (by or self.engine.run)(pixels, findings)
 
         anatomy, found = examine.examine(film, run, overrides, self._anatomy)
         outputs, version = {name: found.branch(name) for name in findings}, self.store.version

@@ -5,7 +5,7 @@ import threading
 import weakref
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache, partial
-from typing import Any, Literal, Self, TypeVar, overload
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar, overload
 
 from cxr_screen.anatomy.overrides import Overrides
 from cxr_screen.errors import Error, InvalidRequest, StartupError
@@ -19,30 +19,31 @@ from cxr_screen.library.screening import Screening, checked
 from cxr_screen.library.site import Site
 from cxr_screen.library.sources import FilmSource, load
 from cxr_screen.logs import log, our_fault
-from cxr_screen.runtime.batching import BATCH_SIZES
 from cxr_screen.runtime.driver import check_driver
 from cxr_screen.runtime.graphs import Hardware
 from cxr_screen.runtime.pool import Cancelled, WorkerPool, never
 from cxr_screen.runtime.store import ModelStore
 from cxr_screen.settings import Device, Settings
 
+if TYPE_CHECKING:
+    from cxr_screen.runtime.engine import Engine
+
 T = TypeVar("T")
 Names = str | Iterable[str] | None
 
 
-def _on_cuda(store: ModelStore, site: Site, device: Device) -> tuple[Pipeline | None, str]:
-    """A pipeline on the GPU or none, and why."""
+def _on_cuda(store: ModelStore, device: Device) -> "tuple[Engine | None, str]":
+    """An engine on the GPU or none, and why."""
     if device == "cpu":
         return None, "as set"
     try:
         check_driver()
-        pipeline = Pipeline(store, site)
-        pipeline.engine.move_to_cuda()
+        (engine := Pipeline(store).engine).move_to_cuda()
     except StartupError as error:
         if device == "cuda":
             raise StartupError(f"CXR_DEVICE=cuda cannot run: {error}.") from error
         return None, str(error)
-    return pipeline, str(pipeline.engine.cuda_mode)
+    return engine, str(engine.cuda_mode)
 
 
 def _job(findings: Names, preview: bool, overrides: dict[str, Any]) -> Job[Screening]:
@@ -71,11 +72,10 @@ class Screener:
         self.store = ModelStore(settings.models)
         self.repeat_reach = pairs.reaches_of(self.store)
         self.site = Site.load(settings.site, self.store.version)
-        self.gpu, self.device_reason = _on_cuda(self.store, self.site, settings.device)
-        # The spare threads fill a GPU's batches, or keep cores busy while films change hands.
-        self.threads = settings.workers + (max(BATCH_SIZES) if self.gpu else settings.workers)
+        self.gpu, self.device_reason = _on_cuda(self.store, settings.device)
+        self.threads = 2 * settings.workers  # spare ones keep cores busy while films change hands
         self._pool = WorkerPool(
-            partial(Station, self.store, self.site, not self.gpu),
+            partial(Station, self.store, self.site, bool(self.gpu)),
             settings.workers,
             settings.decode_timeout,
             settings.worker_memory_mib,
@@ -166,13 +166,8 @@ class Screener:
 
     def run(self, source: FilmSource, job: Job[T], cancelled: Cancelled = never) -> Done[T]:
         """For doors: screens a film and writes its report, in a worker, with the stages' times."""
-        call = partial(self._pool.call, cancelled=cancelled)
-        if not self.gpu:
-            return call(Station.run, load(source), job)
-        film, seconds = call(Station.decode, load(source), job.with_preview, job.preview_size)
-        with seconds.of("inference"), our_fault():
-            screening = self.gpu.assess(film, job.findings, job.overrides)
-        return call(Station.finish, job, screening, seconds)
+        helper = self.gpu.run if self.gpu else None
+        return self._pool.call(Station.run, load(source), job, cancelled=cancelled, helper=helper)
 
     def call(
         self, function: Callable[..., T], *arguments: object, cancelled: Cancelled = never
@@ -186,13 +181,13 @@ class Screener:
         self._pool.call(Station.check)
         if self.gpu:
             with our_fault():
-                self.gpu.engine.try_out()
+                self.gpu.try_out()
 
     def close(self) -> None:
         """Ends the worker processes."""
         self._end_workers()
         if self.gpu:
-            self.gpu.engine.close()
+            self.gpu.close()
 
     def __enter__(self) -> Self:
         return self

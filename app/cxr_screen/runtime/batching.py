@@ -11,7 +11,7 @@ from cxr_screen.errors import TimedOut
 from cxr_screen.logs import log
 from cxr_screen.runtime.graphs import TRUNK, Array, Outputs, Pass
 
-BATCH_SIZES = (1, 8, 32)
+BATCH_SIZES = (1, 4, 16)
 _HUNG_SECONDS = 30
 
 BatchRunner = Callable[[Array, Collection[str]], dict[str, Outputs]]

@@ -1,6 +1,5 @@
 """Runs a plan's graphs on one working image, on the CPU or on CUDA."""
 
-from collections.abc import Callable, Collection
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
@@ -9,7 +8,7 @@ import numpy as np
 from cxr_screen.errors import StartupError
 from cxr_screen.runtime.batching import BATCH_SIZES, Batcher, pass_of
 from cxr_screen.runtime.chains import BoundChains, Chains
-from cxr_screen.runtime.graphs import TRUNK, Array, Hardware, Pass, Plan
+from cxr_screen.runtime.graphs import TRUNK, Array, Hardware, Pass, Plan, Runner
 from cxr_screen.runtime.phantoms import phantoms
 from cxr_screen.runtime.sessions import load_cuda, open_session, ort
 from cxr_screen.runtime.store import ModelStore
@@ -37,7 +36,7 @@ class Engine:
         self.branches = [part for part in plan if part != TRUNK]
         self.on_cpu = Chains(plan, lambda name: open_session(store.graph(name), "cpu"))
         self.image_size = self.on_cpu.image_size
-        self.run: Callable[[Array, Collection[str]], Pass] = self.on_cpu
+        self.run: Runner = self.on_cpu
         self.cuda_mode: CudaMode | None = None
         # onnxruntime keeps a captured CUDA graph for each thread, so one thread does all the work.
         self._device_thread = ThreadPoolExecutor(1, "device")

@@ -1,6 +1,6 @@
 """How the anatomy and each finding declare their graphs, and what running them gives."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
@@ -31,3 +31,6 @@ class Pass(NamedTuple):
 
     trunk: Outputs
     branch: Callable[[str], Outputs]
+
+
+Runner = Callable[[Array, Collection[str]], Pass]  # of a working image, and the branches wanted

@@ -11,7 +11,7 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from cxr_screen.errors import ClientLeft, Error, InvalidRequest
-from cxr_screen.runtime.supervision import CLOSED, Worker
+from cxr_screen.runtime.supervision import CLOSED, Helper, Worker
 
 T = TypeVar("T")
 Cancelled = Callable[[], bool]
@@ -105,14 +105,18 @@ class WorkerPool:
         self._give_back(self._take())
 
     def call(
-        self, function: Callable[..., T], *arguments: object, cancelled: Cancelled = never
+        self,
+        function: Callable[..., T],
+        *arguments: object,
+        cancelled: Cancelled = never,
+        helper: Helper | None = None,
     ) -> T:
         """Runs `function(state, *arguments)` in a worker, waiting for a free one."""
         worker = self._take()
         try:
             if cancelled():
                 raise ClientLeft
-            answer: T = worker.call((function, *arguments), self._timeout)
+            answer: T = worker.call((function, *arguments), self._timeout, helper)
         finally:
             with self._changed:
                 self._give_back(worker)

@@ -6,13 +6,16 @@ import pickle
 import subprocess
 import sys
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from cxr_screen.errors import InternalError, InvalidRequest, TimedOut
-from cxr_screen.logs import log
+from cxr_screen.errors import Error, InternalError, InvalidRequest, TimedOut
+from cxr_screen.logs import log, our_fault
 from cxr_screen.runtime import shared
+
+Helper = Callable[..., object]  # answers what a worker asks in the middle of a call
 
 CLOSED = "The screener is closed."
 _ENVIRONMENT = {
@@ -31,11 +34,20 @@ def _uncopied(argument: object) -> object:
     return argument
 
 
+def _helped(helper: Helper, question: tuple[object, ...]) -> object:
+    try:
+        with our_fault():
+            return helper(*question)
+    except Error as error:
+        return type(error)(str(error))
+
+
 class Worker:
     def __init__(self, memory_mib: int) -> None:
         path = os.pathsep.join(str(Path(entry).absolute()) for entry in sys.path)
         self._process = subprocess.Popen(
             [sys.executable, "-P", "-m", "cxr_screen.runtime.worker", str(memory_mib)],
+            bufsize=1 << 20,  # one write for a call, since each lets the event loop keep it waiting
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,  # decoders' messages may quote the file
@@ -63,25 +75,35 @@ class Worker:
         self._overdue, self.deadline = True, math.inf
         self._process.kill()
 
-    def _exchange(self, message: tuple[object, ...], timeout: float) -> tuple[str, Any]:
+    def _exchange(self, message: object) -> tuple[str, Any]:
         calls, answers = self._process.stdin, self._process.stdout
         assert calls
         assert answers
+        pickle.dump(message, calls, protocol=5)
+        calls.flush()
+        answer: tuple[str, Any] = pickle.load(answers)
+        return answer
+
+    def _converse(
+        self, message: tuple[object, ...], timeout: float, helper: Helper | None
+    ) -> tuple[str, Any]:
         self.deadline = time.monotonic() + timeout
         try:
-            pickle.dump(tuple(map(_uncopied, message)), calls, protocol=5)
-            calls.flush()
-            answer: tuple[str, Any] = pickle.load(answers)
+            outcome, value = self._exchange(tuple(map(_uncopied, message)))
+            while helper and outcome == "asked":
+                outcome, value = self._exchange(_helped(helper, value))
         except BaseException:
             self.stop()  # the pipes may hold half a message
             raise
         finally:
             self.deadline = math.inf
-        return answer
+        return outcome, value
 
-    def call(self, message: tuple[object, ...], timeout: float) -> Any:
+    def call(
+        self, message: tuple[object, ...], timeout: float, helper: Helper | None = None
+    ) -> Any:
         try:
-            outcome, value = self._exchange(message, timeout)
+            outcome, value = self._converse(message, timeout, helper)
         except (OSError, EOFError, pickle.UnpicklingError):
             if self._dismissed:
                 raise InvalidRequest(CLOSED) from None

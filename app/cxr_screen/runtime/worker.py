@@ -4,17 +4,16 @@ The first call makes the worker's state, which every later call gets as its firs
 """
 
 import gc
-import os
-import pickle
 import signal
 import sys
 import warnings
 from contextlib import suppress
 from itertools import count
-from typing import Any, BinaryIO
+from typing import Any
 
 from cxr_screen.errors import Error
 from cxr_screen.logs import place_of
+from cxr_screen.runtime import parent
 
 _MIB = 1 << 20
 _FULL_COLLECTION_EVERY = 1000
@@ -42,31 +41,24 @@ def _attempt(function: Any, *arguments: object) -> tuple[str, Any]:
         return "failed", place_of(error)
 
 
-def _send(answer: object, pipe: BinaryIO) -> None:
-    pickle.dump(answer, pipe, protocol=5)
-    pipe.flush()
-
-
-def _serve(state: object, answers: BinaryIO) -> None:
-    function, *arguments = pickle.load(sys.stdin.buffer)
-    _send(_attempt(function, state, *arguments), answers)
+def _serve(state: object) -> None:
+    function, *arguments = parent.receive()
+    parent.send(_attempt(function, state, *arguments))
 
 
 def main() -> None:
     # A supervisor may signal every process; the parent still needs this one to finish its work.
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     warnings.simplefilter("ignore")  # their registry would keep each quoted header value
-    answers = os.fdopen(os.dup(1), "wb")
-    os.dup2(2, 1)  # some native decoders print to standard output
-    _confine(int(sys.argv[1]), 0, answers.fileno())
-    outcome, state = _attempt(*pickle.load(sys.stdin.buffer))
-    _send((outcome, None if outcome == "returned" else state), answers)
+    _confine(int(sys.argv[1]), 0, parent.outgoing().fileno())
+    outcome, state = _attempt(*parent.receive())
+    parent.send((outcome, None if outcome == "returned" else state))
     # Collecting between films, and only what each one made, frees its pixels at once and cheaply.
     gc.freeze()
     gc.disable()
     with suppress(EOFError):
         for served in count(1):
-            _serve(state, answers)
+            _serve(state)
             gc.collect(0 if served % _FULL_COLLECTION_EVERY else 2)
 
 
