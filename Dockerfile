@@ -1,5 +1,5 @@
 # docker build --target cpu .   or   docker build --target cuda .
-FROM python:3.11-slim AS base
+FROM python:3.14-slim AS base
 ENV PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1 PYTHONUNBUFFERED=1
 RUN useradd --system --uid 10001 --no-create-home cxr
 COPY pyproject.toml README.md LICENSE /src/

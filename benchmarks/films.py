@@ -1,6 +1,6 @@
 """pydicom-data's chest film, at any size and in any encoding."""
 
-from collections.abc import Callable
+from collections.abc import Buffer, Callable
 from functools import cache
 from io import BytesIO
 from pathlib import Path
@@ -17,7 +17,7 @@ from pydicom.encaps import encapsulate
 from cxr_screen.imaging.framing import Pixels, resize
 
 BITS = 12
-Encoder = Callable[[Pixels, int], bytes | bytearray]
+type Encoder = Callable[[Pixels, int], Buffer]
 
 
 def _jpeg_lossless(predictor: int) -> Encoder:
@@ -26,8 +26,8 @@ def _jpeg_lossless(predictor: int) -> Encoder:
     )
 
 
-def _jpeg_lossy(pixels: Pixels, bits: int) -> bytes | bytearray:
-    return imagecodecs.jpeg8_encode(pixels, level=95, bitspersample=bits)
+def _jpeg_lossy(pixels: Pixels, bits: int) -> bytes:
+    return bytes(imagecodecs.jpeg8_encode(pixels, level=95, bitspersample=bits))
 
 
 def _jpeg_2000(**options: Any) -> Encoder:

@@ -58,7 +58,7 @@ class Timing(NamedTuple):
     p99_ms: float
 
     @classmethod
-    def of(cls, latencies: Sequence[float], elapsed: float) -> "Timing":
+    def of(cls, latencies: Sequence[float], elapsed: float) -> Timing:
         return cls(len(latencies) / elapsed, *(np.percentile(latencies, [50, 99]) * 1000).tolist())
 
 

@@ -43,7 +43,7 @@ class Frame:
         clipped: Array = self.unclipped(points).clip(0, (self.width, self.height))
         return clipped
 
-    def within(self, left: float, top: float, right: float, bottom: float) -> "Frame":
+    def within(self, left: float, top: float, right: float, bottom: float) -> Frame:
         inner = _placing(left, top, right - left, bottom - top)
         return Frame(self.matrix @ inner, self.width, self.height)
 

@@ -41,7 +41,7 @@ class Measures:
     expected_error: float  # of the CTR, by the segmenter's own estimate
 
     @classmethod
-    def of(cls, outputs: Outputs) -> "Measures":
+    def of(cls, outputs: Outputs) -> Measures:
         boxes = outputs["boxes"]
         return cls(
             heart=_span(outputs, _HEART, _HEART),

@@ -14,7 +14,7 @@ def _four_numbers(given: str | Iterable[object]) -> str:
     try:
         numbers = np.array(given.split(",") if isinstance(given, str) else given, float).reshape(4)
         return ",".join(map(str, np.asarray_chkfinite(numbers).tolist()))
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         raise ValueError("give four numbers, as X1,Y1,X2,Y2") from None
 
 

@@ -23,7 +23,7 @@ class Concept(NamedTuple):
     meaning: str
 
     @classmethod
-    def private(cls, value: str, meaning: str) -> "Concept":
+    def private(cls, value: str, meaning: str) -> Concept:
         return cls(value, PRIVATE_SCHEME, meaning)
 
 

@@ -40,7 +40,7 @@ class Widths:
     by_reader: frozenset[Organ]
 
     @classmethod
-    def of(cls, anatomy: Anatomy) -> "Widths":
+    def of(cls, anatomy: Anatomy) -> Widths:
         spans: dict[Organ, Span] = {
             "heart": anatomy.measures.heart,
             "thorax": anatomy.measures.thorax,

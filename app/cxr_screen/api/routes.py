@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Coroutine
 from functools import lru_cache
-from typing import Any, TypeVar, get_origin, get_type_hints
+from typing import Any, get_origin, get_type_hints
 
 from fastapi import APIRouter, Depends, Request, Response
 from fastapi.routing import APIRoute
@@ -11,8 +11,6 @@ from starlette.datastructures import QueryParams
 
 from cxr_screen.api.access import bearer, require_key
 from cxr_screen.errors import InvalidRequest, name_faults
-
-M = TypeVar("M", bound=BaseModel)
 
 
 @lru_cache(maxsize=64)
@@ -54,6 +52,6 @@ def film_router(**arguments: Any) -> APIRouter:
     return APIRouter(route_class=_FilmRoute, dependencies=[Depends(require_key)], **arguments)
 
 
-def part_of(options: BaseModel, model: type[M]) -> M:
+def part_of[M: BaseModel](options: BaseModel, model: type[M]) -> M:
     """The fields that `model` has, which were checked along with the rest of the query."""
     return model.model_construct(**{name: getattr(options, name) for name in model.model_fields})

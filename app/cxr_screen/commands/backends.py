@@ -6,7 +6,7 @@ from contextlib import closing, contextmanager
 from dataclasses import asdict
 from functools import partial
 from threading import Event
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from tqdm import tqdm
 
@@ -21,8 +21,6 @@ from cxr_screen.library.screener import Screener
 from cxr_screen.reports.formats import Report
 from cxr_screen.runtime.shared import Buffer
 
-S = TypeVar("S")
-T = TypeVar("T")
 Screened = tuple[Row, bytes | None]  # the row's fields, and the overlay if one was asked for
 
 
@@ -39,7 +37,7 @@ class Backend(NamedTuple):
         return {"file": str(entry.path), **fields}, overlay
 
     @contextmanager
-    def each(self, work: Callable[[S], T], items: Collection[S]) -> Iterator[Iterable[T]]:
+    def each[S, T](self, work: Callable[[S], T], items: Collection[S]) -> Iterator[Iterable[T]]:
         """Answers in order, with a progress bar. A block that fails does not wait for the rest."""
         quiet = None if len(items) > 1 else True  # None: unless someone is watching
         with (

@@ -121,7 +121,7 @@ class Evidence(ExitStack):
         """With what only the header knows, unless another film has taken the file's place."""
         try:
             header = self._screener.call(_header, self._path(film))
-        except (Refusal, Fault):
+        except Refusal, Fault:
             return film
         if not (source := header.source) or film.instance not in ("", source.sop_instance_uid):
             return film

@@ -141,7 +141,7 @@ def run(arguments: Namespace, settings: Settings) -> int:
                 for row in rows:
                     write(row)
                     outcomes.append(outcome_of_json(row))
-        except (KeyboardInterrupt, Error, OSError):
+        except KeyboardInterrupt, Error, OSError:
             _tell(_summary(outcomes, names))
             _tell(_how_to_go_on(arguments, output, len(outcomes), len(entries)))
             raise

@@ -61,7 +61,7 @@ class Stored:
     rows: list[Kept]
 
     @classmethod
-    def read(cls, path: Path) -> "Stored":
+    def read(cls, path: Path) -> Stored:
         """Leaves out a last row that was cut off, and refuses a file with any other fault."""
         with path.open("rb") as file:
             columns = _columns(path, file)

@@ -5,7 +5,7 @@ import json
 import re
 from collections.abc import Callable, Iterable, Mapping
 from io import StringIO
-from typing import Any, TypeVar
+from typing import Any
 
 from cxr_screen import NOTICE
 from cxr_screen.findings import FINDINGS
@@ -13,7 +13,6 @@ from cxr_screen.findings.results import INDETERMINATE
 from cxr_screen.reports import wording
 from cxr_screen.validation.outcomes import Answer, Outcome
 
-T = TypeVar("T")
 Row = dict[str, Any]
 
 _SOURCE = (
@@ -133,10 +132,10 @@ def outcome_of_csv(row: Mapping[str, str]) -> Outcome:
     if cells["error"]:
         return Outcome(file=cells["file"], error=cells["error"].strip())
 
-    def read(column: str, parse: Callable[[str], T]) -> T:
+    def read[T](column: str, parse: Callable[[str], T]) -> T:
         try:
             return parse(cells[column].strip().lower())
-        except (ValueError, KeyError):
+        except ValueError, KeyError:
             raise WrongCell(column) from None
 
     known, answers = _origin(cells, cells), {}

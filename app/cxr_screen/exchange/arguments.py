@@ -17,7 +17,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.epilog = "To take films from a PACS, set CXR_RESULTS_URL to where their results go."
 
 
-def settings_from(arguments: Namespace) -> "ExchangeSettings":
+def settings_from(arguments: Namespace) -> ExchangeSettings:
     from cxr_screen.exchange.settings import ExchangeSettings  # late, so that --help is quick
 
     given = {"dicom_port": arguments.dicom_port, "dicom_host": arguments.dicom_host}

@@ -11,7 +11,7 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import suppress
 from enum import IntEnum
 from io import BytesIO
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from pydicom import Dataset
 from pydicom.uid import UID
@@ -26,8 +26,6 @@ from pynetdicom.pdu_primitives import (
 
 from cxr_screen import __version__
 from cxr_screen.service.pace import Pace
-
-T = TypeVar("T")
 
 LONGEST_PDU = 1 << 18
 _LONGEST_COMMAND = 1 << 12
@@ -55,7 +53,7 @@ class Command(NamedTuple):
     fields: Dataset
 
 
-def decoded(decode: Callable[[], T]) -> T:
+def decoded[T](decode: Callable[[], T]) -> T:
     """The libraries' errors are of many types, and may quote what the peer sent."""
     try:
         return decode()

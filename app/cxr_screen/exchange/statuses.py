@@ -55,7 +55,7 @@ class NoAnswer(Exception):
     """The destination could not be reached, broke off, or fell silent."""
 
     @classmethod
-    def because(cls, error: BaseException) -> "NoAnswer":
+    def because(cls, error: BaseException) -> NoAnswer:
         """Names the root cause. Libraries' own messages may quote a URL with its password."""
         cause: BaseException | None = error
         while cause:

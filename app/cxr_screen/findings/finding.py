@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Generic, NamedTuple, TypedDict, TypeVar
+from typing import NamedTuple, TypedDict
 
 from pydantic import BaseModel
 
@@ -13,9 +13,6 @@ from cxr_screen.anatomy.values import Caveat, Concept
 from cxr_screen.findings.presentation import Coded, Measurement, Presence, Presentation
 from cxr_screen.findings.results import INDETERMINATE, ActivationMap, Region, Result, Source
 from cxr_screen.runtime.graphs import Graphs, Outputs
-
-R = TypeVar("R", bound=Result)
-C = TypeVar("C", bound=BaseModel)
 
 _UNDECIDED = Concept.private("INDETERMINATE", "Indeterminate")
 
@@ -59,7 +56,7 @@ class Observation(NamedTuple):
     value: float
 
 
-class Finding(ABC, Generic[R, C]):
+class Finding[R: Result, C: BaseModel](ABC):
     """Subclass it, and name an instance `FINDING` in a module of this package."""
 
     name: str  # in routes, options and metrics, and of its section in calibration.json

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Sequence
-from typing import Literal, TypeVar
+from typing import Literal
 
 from cxr_screen.anatomy import doubts
 from cxr_screen.anatomy.frame import Mask
@@ -24,10 +24,7 @@ class LungResult(Result):
     regions: tuple[LungRegion, ...]
 
 
-R = TypeVar("R", bound=LungResult)
-
-
-class LungFinding(Finding[R, Calibration]):
+class LungFinding[R: LungResult](Finding[R, Calibration]):
     calibration = Calibration
     needs: frozenset[Part]  # it is indeterminate unless all of these can be seen
     subject: str  # in a sentence

@@ -40,19 +40,19 @@ class Coded(NamedTuple):
     value: Concept
 
     @classmethod
-    def severity(cls, level: Literal["mild", "moderate", "severe"]) -> "Coded":
+    def severity(cls, level: Literal["mild", "moderate", "severe"]) -> Coded:
         return cls(_SEVERITY, _SEVERITIES[level])
 
     @classmethod
-    def borderline(cls, is_so: bool) -> "Coded":
+    def borderline(cls, is_so: bool) -> Coded:
         return cls(_BORDERLINE, _YES if is_so else _NO)
 
     @classmethod
-    def view(cls, view: View) -> "Coded":
+    def view(cls, view: View) -> Coded:
         return cls(_VIEW, _VIEWS[view])
 
     @classmethod
-    def spacing(cls, source: ScaleSource | None) -> "Coded":
+    def spacing(cls, source: ScaleSource | None) -> Coded:
         return cls(_SPACING, _SPACINGS[source])
 
 
@@ -61,7 +61,7 @@ class Measurement:
     concept: Concept
     value: float
     unit: Unit
-    limits: tuple["Measurement", ...] = ()  # the ends of its interval
+    limits: tuple[Measurement, ...] = ()  # the ends of its interval
     line: Line | None = None  # where it was taken
     label: str = ""  # a word to write by the line; that of a mask shares the mask's colour
     source: Literal["model", "user"] = "model"  # a user's if it rests on any line of theirs

@@ -25,7 +25,7 @@ class Source(Frozen):
     patient_id: str | None = Field(default=None, description="With `preview=true`")
 
     @classmethod
-    def of(cls, header: Header, with_patient: bool = False) -> "Source | None":
+    def of(cls, header: Header, with_patient: bool = False) -> Source | None:
         """None for a picture."""
         if header.source is None:
             return None

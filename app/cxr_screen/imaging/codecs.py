@@ -65,7 +65,8 @@ def _whole(stream: Stream) -> Pixels:
             return imagecodecs.jpeg2k_decode(stream.data)
         if stream.codec == "JPEG-LS":
             return imagecodecs.jpegls_decode(stream.data)
-        return imagecodecs.jpeg8_decode(stream.data, colorspace=space, outcolorspace=space)
+        pixels = imagecodecs.jpeg8_decode(stream.data, colorspace=space, outcolorspace=space)
+        return np.asarray(pixels)
 
 
 def decode(stream: Stream, skipped_levels: int = 0) -> Pixels:

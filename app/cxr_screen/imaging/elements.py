@@ -23,7 +23,7 @@ class Elements:
 
     order: str = "<"
     values: dict[int, tuple[str, memoryview]] = field(default_factory=dict)  # with the written VR
-    sequences: dict[int, list["Elements"]] = field(default_factory=dict)
+    sequences: dict[int, list[Elements]] = field(default_factory=dict)
     fragments: list[memoryview] = field(default_factory=list)  # of encapsulated pixel data
     cut_off: int | None = None  # the tag whose value ends early
 
@@ -37,7 +37,7 @@ class Elements:
             return value
         return np.frombuffer(value, np.uint16).byteswap().view(np.uint8).data
 
-    def items(self, key: Key) -> list["Elements"]:
+    def items(self, key: Key) -> list[Elements]:
         return self.sequences.get(_tag(key), [])
 
     def code(self, key: Key) -> str:

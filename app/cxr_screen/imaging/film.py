@@ -50,7 +50,7 @@ class Display(NamedTuple):
     white: float
     colour: bool  # the file is not monochrome, so no window applies to it
 
-    def swapped(self) -> "Display":
+    def swapped(self) -> Display:
         return self._replace(black=self.white, white=self.black)
 
 

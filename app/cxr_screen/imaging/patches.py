@@ -25,7 +25,7 @@ class Patch(NamedTuple):
     step: int = 1
     bits: int = 16  # no unsigned value needs more
 
-    def cut(self, left: int, top: int, width: int, height: int) -> "Patch":
+    def cut(self, left: int, top: int, width: int, height: int) -> Patch:
         return self._replace(
             pixels=self.pixels[top : top + height, left : left + width],
             left=self.left + left * self.step,
@@ -35,7 +35,7 @@ class Patch(NamedTuple):
     def block_size(self, side: int) -> int:
         return max(min(self.pixels.shape[:2]) // side, 1)
 
-    def shrunk(self, side: int) -> "Patch":
+    def shrunk(self, side: int) -> Patch:
         """No smaller than `side` if it can. The pixels may still be the source's own."""
         size = self.block_size(side)
         pixels = block_means(self.pixels, size, self.bits)

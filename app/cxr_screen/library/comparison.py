@@ -90,7 +90,7 @@ class Comparison(Frozen):
         notes = [self._figures, *(caveat.message for caveat in self.warnings)]
         return side_by_side.write(prior, current, self.summary, notes)
 
-    def overlay(self) -> "Image":
+    def overlay(self) -> Image:
         """Both films with their lines, the prior on the left, as a Pillow image."""
         from PIL import Image
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from importlib import import_module
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from cxr_screen.anatomy.overrides import Overrides
 from cxr_screen.findings import FINDINGS
@@ -18,11 +18,9 @@ from cxr_screen.runtime import parent
 from cxr_screen.runtime.phantoms import phantoms
 from cxr_screen.runtime.store import ModelStore
 
-T = TypeVar("T")
-
 
 @dataclass(frozen=True)
-class Job(Generic[T]):
+class Job[T]:
     # Runs in the worker, so it must be picklable: a `Report`, or a module's function.
     finish: Callable[[Screening], T]
     findings: tuple[str, ...] = tuple(FINDINGS)
@@ -47,7 +45,7 @@ class Seconds(dict[str, float]):
         self[stage] = time.perf_counter() - began
 
 
-class Done(NamedTuple, Generic[T]):
+class Done[T](NamedTuple):
     value: T
     seconds: Seconds  # of each stage
     tallies: list[Tally]
@@ -67,10 +65,10 @@ class Station:
         if not self._on_gpu:
             self._pipeline.engine.try_out()
 
-    def apply(self, function: Callable[..., T], *arguments: object) -> T:
+    def apply[T](self, function: Callable[..., T], *arguments: object) -> T:
         return function(*arguments)
 
-    def run(self, source: Any, job: Job[T]) -> Done[T]:
+    def run[T](self, source: Any, job: Job[T]) -> Done[T]:
         with (seconds := Seconds()).of("decode"):
             film = self._read_film(source, job.with_preview, job.preview_size)
         with seconds.of("inference"):

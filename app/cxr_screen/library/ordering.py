@@ -3,13 +3,9 @@
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
-
-S = TypeVar("S")
-T = TypeVar("T")
 
 
-def in_order(
+def in_order[S, T](
     work: Callable[[S], T],
     items: Iterable[S],
     threads: int,

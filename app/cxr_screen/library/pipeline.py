@@ -43,7 +43,7 @@ class Pipeline:
             raise store.unfit(f"has a {CALIBRATION} that this release cannot use") from error
 
     @cached_property
-    def engine(self) -> "Engine":
+    def engine(self) -> Engine:
         """Only a process that runs graphs loads them, and onnxruntime."""
         from cxr_screen.runtime.engine import Engine
 

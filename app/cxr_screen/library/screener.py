@@ -5,7 +5,7 @@ import threading
 import weakref
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache, partial
-from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar, overload
+from typing import TYPE_CHECKING, Any, Literal, Self, overload
 
 from cxr_screen.anatomy.overrides import Overrides
 from cxr_screen.errors import Error, InvalidRequest, StartupError
@@ -28,11 +28,10 @@ from cxr_screen.settings import Device, Settings
 if TYPE_CHECKING:
     from cxr_screen.runtime.engine import Engine
 
-T = TypeVar("T")
 Names = str | Iterable[str] | None
 
 
-def _on_cuda(store: ModelStore, device: Device) -> "tuple[Engine | None, str]":
+def _on_cuda(store: ModelStore, device: Device) -> tuple[Engine | None, str]:
     """An engine on the GPU or none, and why."""
     if device == "cpu":
         return None, "as set"
@@ -164,12 +163,12 @@ class Screener:
         jobs = pairs.jobs_for(checked(pairs.PairOverrides, overrides), preview)
         return Comparison.of(*pairs.screen_both(self.run, (prior, film), jobs), self.repeat_reach)
 
-    def run(self, source: FilmSource, job: Job[T], cancelled: Cancelled = never) -> Done[T]:
+    def run[T](self, source: FilmSource, job: Job[T], cancelled: Cancelled = never) -> Done[T]:
         """For doors: screens a film and writes its report, in a worker, with the stages' times."""
         helper = self.gpu.run if self.gpu else None
         return self._pool.call(Station.run, load(source), job, cancelled=cancelled, helper=helper)
 
-    def call(
+    def call[T](
         self, function: Callable[..., T], *arguments: object, cancelled: Cancelled = never
     ) -> T:
         """For doors: runs a module's function in a worker, as all parsing of a file must be."""

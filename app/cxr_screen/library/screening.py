@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from io import BytesIO
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any, Literal, TypeVar, overload
+from typing import TYPE_CHECKING, Any, Literal, overload
 
 import numpy as np
 from numpy.typing import NDArray
@@ -34,10 +34,7 @@ if TYPE_CHECKING:
         def __getitem__(self, name: str) -> Result: ...
 
 
-M = TypeVar("M", bound=BaseModel)
-
-
-def checked(model: type[M], keywords: dict[str, Any]) -> M:
+def checked[M: BaseModel](model: type[M], keywords: dict[str, Any]) -> M:
     try:
         return model(**keywords)
     except ValidationError as error:
@@ -52,7 +49,7 @@ class Screening(Assessment):
     """
 
     @property
-    def findings(self) -> "Results":
+    def findings(self) -> Results:
         """Each finding's result by name, with the fields of the service's JSON."""
         return MappingProxyType(self.results)  # type: ignore[return-value]
 
@@ -72,7 +69,7 @@ class Screening(Assessment):
             raise InvalidRequest(f"`format` must be one of {', '.join(FORMATS)}.")
         return Report(format, checked(ReportOptions, options))(self)
 
-    def overlay(self, layer: Layer = "regions") -> "Image":
+    def overlay(self, layer: Layer = "regions") -> Image:
         """The film with its outlines, lines and attribution drawn on, as a Pillow image."""
         from PIL import Image
 
@@ -83,7 +80,7 @@ class Screening(Assessment):
         content: dict[str, Any] = from_json(self.report("json", **options))
         return content
 
-    def to_dicom(self, format: str = "sr", **options: Any) -> "Dataset":
+    def to_dicom(self, format: str = "sr", **options: Any) -> Dataset:
         """A pydicom dataset that joins the source's study. The source must have been DICOM."""
         from pydicom import dcmread
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from io import TextIOBase
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, BinaryIO, TypeAlias
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,8 +17,8 @@ from cxr_screen.runtime.shared import Buffer
 if TYPE_CHECKING:
     from pydicom import Dataset
 
-Loaded: TypeAlias = "bytes | bytearray | memoryview | Buffer | Dataset | NDArray[Any]"
-FilmSource: TypeAlias = "str | os.PathLike[str] | BinaryIO | Loaded"
+type Loaded = bytes | bytearray | memoryview | Buffer | Dataset | NDArray[Any]
+type FilmSource = str | os.PathLike[str] | BinaryIO | Loaded
 
 
 @contextmanager

@@ -39,7 +39,7 @@ class Layout:
     """Of a picture that shows the whole source. Sizes are width, then height."""
 
     def __init__(self, source_size: ArrayLike, size: ArrayLike) -> None:
-        self.scale: Pixels = np.divide(size, source_size)
+        self.scale: Pixels = np.asarray(size, float) / np.asarray(source_size, float)
         self._taken = np.zeros(np.maximum(np.asarray(size)[::-1] // _CELL, 1), np.uint8)
 
     def keep_clear(self, paths: Sequence[Pixels]) -> None:

@@ -8,12 +8,10 @@ import math
 import threading
 import time
 from collections.abc import Callable
-from typing import TypeVar
 
 from cxr_screen.errors import ClientLeft, Error, InvalidRequest
 from cxr_screen.runtime.supervision import CLOSED, Helper, Worker
 
-T = TypeVar("T")
 Cancelled = Callable[[], bool]
 
 _START_SECONDS = 120
@@ -104,7 +102,7 @@ class WorkerPool:
     def wait_until_ready(self) -> None:
         self._give_back(self._take())
 
-    def call(
+    def call[T](
         self,
         function: Callable[..., T],
         *arguments: object,

@@ -104,7 +104,7 @@ class Worker:
     ) -> Any:
         try:
             outcome, value = self._converse(message, timeout, helper)
-        except (OSError, EOFError, pickle.UnpicklingError):
+        except OSError, EOFError, pickle.UnpicklingError:
             if self._dismissed:
                 raise InvalidRequest(CLOSED) from None
             if self._overdue:

@@ -28,7 +28,7 @@ class Admission:
             raise Overloaded("The service's memory for films is full. Try again shortly.")
 
     @contextmanager
-    def admit(self) -> Iterator["Ticket"]:
+    def admit(self) -> Iterator[Ticket]:
         """Refuses at once if a film could not be screened now, to spare its upload."""
         self.check_slots()
         ticket = Ticket(self)
@@ -40,7 +40,7 @@ class Admission:
             self.requests -= 1
 
     @contextmanager
-    def replying(self, ticket: "Ticket", size: int) -> Iterator[None]:
+    def replying(self, ticket: Ticket, size: int) -> Iterator[None]:
         """Replies get half the memory at most, so that unread ones leave room for films."""
         if size > _SMALL_REPLY and self._reply_bytes + size > self._max_bytes // 2:
             raise Overloaded("The service's memory for replies is full. Try again shortly.")

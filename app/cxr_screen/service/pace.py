@@ -3,11 +3,8 @@
 import asyncio
 import time
 from collections.abc import Awaitable
-from typing import TypeVar
 
 from cxr_screen.settings import Settings
-
-T = TypeVar("T")
 
 
 class Pace:
@@ -21,7 +18,7 @@ class Pace:
     def restart(self) -> None:
         self._credit, self._left = self._settings.stall_timeout, self._settings.upload_timeout
 
-    async def wait(self, step: Awaitable[T]) -> T:
+    async def wait[T](self, step: Awaitable[T]) -> T:
         """Raises `TimeoutError` if the client has fallen behind."""
         began = time.monotonic()
         async with asyncio.timeout(min(self._credit, self._left)):

@@ -6,7 +6,6 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from functools import partial
-from typing import TypeVar
 
 from cxr_screen.errors import InternalError, TimedOut
 from cxr_screen.imaging.limits import MIB
@@ -19,8 +18,6 @@ from cxr_screen.service.baseline import publish_baseline
 from cxr_screen.service.health import Health
 from cxr_screen.service.metrics import Metrics
 from cxr_screen.settings import Settings
-
-T = TypeVar("T")
 
 
 class Service:
@@ -37,7 +34,7 @@ class Service:
     def timed(self, stage: str) -> AbstractContextManager[object]:
         return self.metrics.stage_seconds.labels(stage).time()
 
-    async def screen(self, film: Loaded, job: Job[T], cancelled: Cancelled = never) -> T:
+    async def screen[T](self, film: Loaded, job: Job[T], cancelled: Cancelled = never) -> T:
         """Takes a screening slot while it runs, and counts the results and the stages' times."""
         done = await self._work(partial(self.screener.run, film, job), cancelled)
         self.health.succeeded()
@@ -46,13 +43,13 @@ class Service:
         self.metrics.count(done.tallies)
         return done.value
 
-    async def call(
+    async def call[T](
         self, function: Callable[..., T], *arguments: object, cancelled: Cancelled = never
     ) -> T:
         """Runs a module's function in a worker process, under a screening slot."""
         return await self._work(partial(self.screener.call, function, *arguments), cancelled)
 
-    async def _work(self, work: Callable[..., T], cancelled: Cancelled) -> T:
+    async def _work[T](self, work: Callable[..., T], cancelled: Cancelled) -> T:
         queued, waiting = time.perf_counter(), [True]
 
         def leave_queue() -> None:
@@ -75,7 +72,7 @@ class Service:
             self.metrics.queue_depth.inc()
             try:
                 return await asyncio.shield(asyncio.wrap_future(self._threads.submit(run)))
-            except (InternalError, TimedOut):
+            except InternalError, TimedOut:
                 self.health.doubt()
                 raise
 

@@ -32,7 +32,7 @@ class Answered(NamedTuple):
     patients: NDArray[np.intp]
 
     @classmethod
-    def of(cls, cases: Sequence[Case], name: str) -> "Answered":
+    def of(cls, cases: Sequence[Case], name: str) -> Answered:
         kept = [case for case in cases if _has_answer(case, name)]
         answers = [case.film.answers[name] for case in kept]
         return cls(

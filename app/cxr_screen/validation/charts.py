@@ -19,7 +19,7 @@ class Axis(NamedTuple):
     high: float = 1
 
     @classmethod
-    def around(cls, title: str, values: Sequence[float]) -> "Axis":
+    def around(cls, title: str, values: Sequence[float]) -> Axis:
         """In five round steps or fewer."""
         step = _step(max(values) - min(values))
         return cls(title, step * np.floor(min(values) / step), step * np.ceil(max(values) / step))

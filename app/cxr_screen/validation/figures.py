@@ -86,7 +86,7 @@ def sensitivity(truth: ArrayLike, flagged: ArrayLike, patients: Patients = None)
 
 
 def specificity(truth: ArrayLike, flagged: ArrayLike, patients: Patients = None) -> Figure:
-    return share(np.logical_not(flagged), patients, among=np.logical_not(truth))
+    return share(~np.asarray(flagged, bool), patients, among=~np.asarray(truth, bool))
 
 
 def ppv(truth: ArrayLike, flagged: ArrayLike, patients: Patients = None) -> Figure:
@@ -94,7 +94,7 @@ def ppv(truth: ArrayLike, flagged: ArrayLike, patients: Patients = None) -> Figu
 
 
 def npv(truth: ArrayLike, flagged: ArrayLike, patients: Patients = None) -> Figure:
-    return share(np.logical_not(truth), patients, among=np.logical_not(flagged))
+    return specificity(flagged, truth, patients)
 
 
 def _placements(scores: Floats, others: Floats) -> Floats:

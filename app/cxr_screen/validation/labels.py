@@ -5,14 +5,12 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import zip_longest
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 from unicodedata import normalize
 
 from cxr_screen.errors import InvalidRequest
 from cxr_screen.findings import FINDINGS
 from cxr_screen.validation.sheets import Line, read_sheets
-
-T = TypeVar("T")
 
 CTR = "ctr"
 
@@ -121,7 +119,7 @@ def _label(line: Line, header: Line, columns: dict[str, int]) -> Label:
     padded = [cell for cell, _ in zip_longest(line.cells, header.cells, fillvalue="")]
     cells = {n: padded[at] for n, at in columns.items() if padded[at].casefold() not in _BLANK}
 
-    def read(name: str, parse: Callable[[str, str], T]) -> T:
+    def read[T](name: str, parse: Callable[[str, str], T]) -> T:
         try:
             return parse(normalize("NFKC", cells[name]).casefold(), name)
         except ValueError as wanted:
