@@ -21,14 +21,14 @@ from tests.forms import PLAIN
 
 @pytest.fixture
 def train(torch, tmp_path, monkeypatch):
-    """Trains one weight, a second a step, and gives each step's random draw and weight."""
+    """Trains one weight, a second for each later step, and gives each step's draw and weight."""
     from training import loop
 
     ticks = itertools.count()
     monkeypatch.setattr(loop, "_clock", lambda: next(ticks))
     monkeypatch.setattr(loop, "_CHECKPOINT_SECONDS", 1)
 
-    def steps(stop_at=None, start_with=None):
+    def steps(stop_at=None, start_with=None, workers=0):
         model, seen, start = torch.nn.Linear(1, 1), [], None
         if start_with is not None:
             start = tmp_path / "start.safetensors"
@@ -36,15 +36,15 @@ def train(torch, tmp_path, monkeypatch):
             loop.save_weights(model, start)
             model.reset_parameters()
 
-        def batch_loss(rng):
-            seen.append((rng.random(), model.weight.item()))
+        def loss(batch):
+            seen.append((batch["drawn"].item(), model.weight.item()))
             if len(seen) == stop_at:
                 raise KeyboardInterrupt
             return model(torch.ones(1, device=loop.DEVICE)).sum()
 
-        run = loop.Run(tmp_path, tmp_path, minutes=0.1, start_from=start)
+        run = loop.Run(tmp_path, tmp_path, minutes=0.1, start_from=start, workers=workers)
         with torch.enable_grad(), suppress(KeyboardInterrupt):
-            loop.fit(run, model, batch_loss, str, 0.1)
+            loop.fit(run, model, lambda rng: [{"drawn": rng.random()}], loss, str, 0.1)
         return seen
 
     return steps
@@ -52,17 +52,21 @@ def train(torch, tmp_path, monkeypatch):
 
 def test_a_stopped_run_resumes(train):
     first, rest = train(stop_at=4), train()
-    assert (rest[0], len(rest)) == (first[3], 3)
+    assert (rest[0], len(rest)) == (first[3], 4)
 
 
 def test_a_finished_run_starts_afresh(train):
-    assert len(train()) == len(train()) == 6
+    assert len(train()) == len(train()) == 7
+
+
+def test_workers_give_the_same_batches(train):
+    assert train(workers=2) == train()
 
 
 def test_a_stale_checkpoint_does_not_override_the_starting_weights(train):
     train(stop_at=4, start_with=1)
     steps = train(start_with=7)
-    assert (steps[0][1], len(steps)) == (7, 6)
+    assert (steps[0][1], len(steps)) == (7, 7)
 
 
 def test_an_orthogonalised_matrix_has_even_singular_values(torch):
@@ -84,7 +88,7 @@ def test_the_optimiser_fits_every_kind_of_weight_and_resumes(torch):
     from training.optimiser import Optimiser
 
     torch.manual_seed(0)
-    model = torch.nn.Sequential(torch.nn.Conv2d(8, 12, 3), torch.nn.Conv2d(12, 1, 1))
+    model = torch.nn.Sequential(torch.nn.Conv2d(8, 16, 3), torch.nn.Conv2d(16, 1, 1))
     images, before = torch.randn(4, 8, 4, 4), [p.clone() for p in model.parameters()]
     saved = None
     for _ in range(2):
@@ -97,17 +101,18 @@ def test_the_optimiser_fits_every_kind_of_weight_and_resumes(torch):
             optimiser.advance(0.003)
         saved = optimiser.state_dict()
     assert loss < 0.01
-    assert not any(map(torch.equal, before, model.parameters()))
+    assert not any(map(torch.equal, before, model.parameters(), strict=True))
 
 
-def test_narrowing_drops_repeated_channels_and_keeps_the_answer(torch):
+@pytest.mark.parametrize("gated", [True, False])
+def test_narrowing_drops_repeated_channels_and_keeps_the_answer(torch, gated):
     from timm.models._efficientnet_blocks import InvertedResidual, SqueezeExcite
 
     from training.networks.narrowing import narrow
 
     torch.manual_seed(0)
-    block = InvertedResidual(8, 12, exp_ratio=4, se_layer=SqueezeExcite).eval()
-    for layer in (block.conv_pw, block.conv_dw, block.se.conv_expand):
+    block = InvertedResidual(8, 12, exp_ratio=4, se_layer=SqueezeExcite if gated else None).eval()
+    for layer in (block.conv_pw, block.conv_dw, block.se.conv_expand if gated else block.se):
         for values in layer.parameters():
             values[1::2] = values[::2]
     examples, others = torch.randn(2, 16, 8, 14, 14)
@@ -135,6 +140,22 @@ def small_copy(data, folder):
             table.writeheader()
             table.writerows(rows)
     return folder
+
+
+@pytest.mark.usefixtures("torch")
+def test_a_corpus_hands_out_no_film_of_a_source_that_is_left_out(data, tmp_path):
+    from training.corpus import Corpus
+
+    def blank(films):
+        return np.zeros_like(films), np.zeros(len(films), bool), np.zeros(len(films))
+
+    def sources(*left_out):
+        corpus = Corpus(small, tmp_path, left_out)
+        return {case.row["source"] for split in ("train", "val") for case in corpus.cases(split)}
+
+    small = small_copy(data, tmp_path / "data")
+    Corpus(small, tmp_path).build(blank)
+    assert sources() - sources("montgomery", "hannover") == {"montgomery", "hannover"}
 
 
 @pytest.mark.usefixtures("torch")

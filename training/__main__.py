@@ -7,16 +7,17 @@ from collections.abc import Callable
 from importlib import import_module
 from pathlib import Path
 
+import loky
 import torch
 
 from training.calibration import calibrate
 from training.evaluation import PARTS, evaluate
 from training.export import export
-from training.loop import Run
+from training.loop import ON_GPU, Run
 from training.outline import outline
 from training.recipes import cardiomegaly, covid, gra, locator, segmenter, teacher
 
-_TEACHERS, _TEACHER_MINUTES = 1, 16
+_TEACHER_MINUTES = 16
 # In the order of training, with the minutes that `all` gives each.
 _RECIPES: dict[str, tuple[Callable[[Run], None], float]] = {
     "locator": (locator.train, 40),
@@ -35,6 +36,12 @@ def _parser() -> argparse.ArgumentParser:
     runs = argparse.ArgumentParser(add_help=False, parents=[folders])
     runs.add_argument("--runs", type=Path, default=Path("runs"), help="for corpus and checkpoints")
     runs.add_argument("--seed", type=int, default=0)
+    runs.add_argument(
+        "--workers",
+        type=int,
+        default=min(loky.cpu_count() - 1, 12) * ON_GPU,
+        help="processes that prepare batches",
+    )
     runs.add_argument("--leave-out", nargs="+", default=[], metavar="SOURCE", help="never train on")
 
     parser = argparse.ArgumentParser("python -m training")
@@ -69,12 +76,13 @@ def _run(given: argparse.Namespace, name: str, minutes: float, start_from: Path 
         *(given.data, given.runs / name, minutes, given.seed, tuple(given.leave_out), start_from),
         models=given.models,
         corpus=given.runs / "corpus",
+        workers=given.workers,
     )
 
 
 def _teach(given: argparse.Namespace, scale: float = 1) -> None:
     present = None if given.fresh else given.models / "segmenter.safetensors"
-    teacher.teach(_run(given, "teacher", _TEACHER_MINUTES * scale, present), _TEACHERS)
+    teacher.teach(_run(given, "teacher", _TEACHER_MINUTES * scale, present))
 
 
 def _train_all(given: argparse.Namespace) -> None:

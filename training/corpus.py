@@ -1,6 +1,7 @@
 """Every frontal `train` and `val` film as a working image with outlines, mapped from disk."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -21,11 +22,17 @@ _UNUSABLE = {
 }
 
 
+def bounds(organs: Pixels) -> Sequence[int]:
+    """Left, top, width and height of all three together."""
+    return cv2.boundingRect(cv2.transform(organs, np.ones((1, 3))) // 128)
+
+
 class Case(NamedTuple):
     row: Row
     film: Pixels
     organs: Pixels  # each organ's cover, 0-255, over the same square at any size
     trusted: bool  # whether the outlines are good enough to learn from
+    unseen: Pixels  # the segmenter's logit for each of PARTS
 
     @property
     def drawn(self) -> bool:
@@ -34,9 +41,7 @@ class Case(NamedTuple):
     @property
     def thorax(self) -> Pixels:
         """Left, top, right and bottom of the organs, in fractions of the working image."""
-        left, top, width, height = cv2.boundingRect(
-            cv2.transform(self.organs, np.ones((1, 3))) // 128
-        )
+        left, top, width, height = bounds(self.organs)
         if min(width, height) < len(self.organs) / 8:
             return np.array([0.15, 0.15, 0.85, 0.8])
         return np.asarray(np.divide([left, top, left + width, top + height], len(self.organs)))
@@ -60,28 +65,32 @@ class Corpus:
             raise SystemExit(f"Run `python -m training {made_by}` first.")
         return np.asarray(np.load(path, mmap_mode="r"))
 
-    def build(self, outline: Callable[[Pixels], tuple[Pixels, Pixels]]) -> None:
-        """`outline` gives a stack of working images' organs, and whether each can be trusted."""
-        films = np.stack([read_film(row) for row in self._rows])
-        organs, trusted = outline(films)
-        drawn = np.stack([framed_organs(row) for row in self._rows if row.set == SETS[0]])
+    def build(self, outline: Callable[[Pixels], tuple[Pixels, Pixels, Pixels]]) -> None:
+        """`outline` gives a stack of working images' `organs`, `trusted` and `unseen`."""
+        with ThreadPoolExecutor() as pool:
+            films = np.stack(list(pool.map(read_film, self._rows)))
+            outlined = [row for row in self._rows if row.set == SETS[0]]
+            drawn = np.stack(list(pool.map(framed_organs, outlined)))
+        organs, trusted, unseen = outline(films)
         trusted[: len(drawn)] = True
-        self.store(films=films, organs=organs, trusted=trusted, drawn=drawn)
+        self.store(films=films, organs=organs, trusted=trusted, unseen=unseen, drawn=drawn)
 
     @cached_property
     def all(self) -> list[Case]:
-        films, organs, trusted, drawn = (
-            self._stored(name, "outline") for name in ("films", "organs", "trusted", "drawn")
+        films, organs, trusted, unseen, drawn = (
+            self._stored(name, "outline")
+            for name in ("films", "organs", "trusted", "unseen", "drawn")
         )
-        return list(map(Case, self._rows, films, [*drawn, *organs[len(drawn) :]], trusted.tolist()))
+        outlines = [*drawn, *organs[len(drawn) :]]
+        return list(map(Case, self._rows, films, outlines, trusted.tolist(), unseen, strict=True))
 
     @cached_property
     def _signs(self) -> dict[Row, Pixels]:
         return dict(zip(self._rows, self._stored("signs", "teach"), strict=True))
 
-    def taught(self, cases: list[Case]) -> Pixels:
-        """The teacher's logits: a row for each case, and a column for each sign."""
-        return np.stack([self._signs[case.row] for case in cases])
+    def taught(self, case: Case) -> Pixels:
+        """The teachers' logit for each sign."""
+        return self._signs[case.row]
 
     def cases(self, split: str, *sets: str) -> list[Case]:
         return [

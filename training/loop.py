@@ -7,25 +7,25 @@ from copy import deepcopy
 from dataclasses import dataclass
 from hashlib import sha256
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import torch
-from numpy.random import Generator
 from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 from tqdm import tqdm
 
 from cxr_screen.imaging.framing import Pixels
 from training.corpus import Corpus
+from training.feeding import Draw, Tensors, batches
 from training.optimiser import Optimiser
 
-Model = TypeVar("Model", bound=nn.Module)
-
 DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
-_BFLOAT16 = DEVICE.type == "cuda" or torch.cpu._is_avx512_bf16_supported()
+ON_GPU = DEVICE.type == "cuda"
+BATCH_SCALE = 5 if ON_GPU else 1  # a GPU takes as long over a small batch as over a large one
+_BFLOAT16 = ON_GPU or torch.cpu._is_avx512_bf16_supported()
 # On a CPU the budget is core time, so that a busy machine trains as much as a quiet one.
-_clock = time.monotonic if DEVICE.type == "cuda" else time.process_time
+_clock = time.monotonic if ON_GPU else time.process_time
 _CHECKPOINT_SECONDS = 240
 _WARM_UP = 0.04
 _AVERAGED_SHARE = 0.04  # of the run
@@ -41,6 +41,7 @@ class Run:
     start_from: Path | None = None
     models: Path = Path("models")
     corpus: Path = Path("runs/corpus")
+    workers: int = 0  # processes that prepare batches
 
     def __post_init__(self) -> None:
         torch.manual_seed(self.seed)
@@ -112,18 +113,23 @@ def _rate_factor(progress: float) -> float:
 
 
 def _follow(averaged: nn.Module, model: nn.Module, share: float) -> None:
-    for old, new in zip(averaged.state_dict().values(), model.state_dict().values(), strict=True):
-        if old.is_floating_point():
-            old.lerp_(new, share)
+    old, new = (
+        [t for t in (*module.parameters(), *module.buffers()) if t.is_floating_point()]
+        for module in (averaged, model)
+    )
+    with torch.no_grad():
+        torch._foreach_lerp_(old, new, share)
 
 
-def fit(
+def fit[Model: nn.Module](
     run: Run,
     model: Model,
-    batch_loss: Callable[[Generator], Tensor],
+    draw: Draw,
+    loss_of: Callable[[Tensors], Tensor],
     validate: Callable[[Model], str],
     rate: float,
     weight_decay: float = 0.05,
+    most_steps: float = math.inf,
 ) -> int:
     """One cycle of the rate over the run's minutes, ending in a running average of the weights.
 
@@ -143,6 +149,7 @@ def fit(
         for name, part in kept.items():
             part.load_state_dict(saved[name])
         step, spent = saved["step"], saved["spent"]
+    fed = batches(draw, run.seed, step, run.workers, DEVICE)
 
     with tqdm(total=round(budget), initial=int(spent), unit="s", mininterval=30) as bar:
         while spent < budget:
@@ -150,12 +157,13 @@ def fit(
             losses, pause = [], min(spent + _CHECKPOINT_SECONDS, budget)
             while spent < pause:
                 began = _clock()
-                loss = batch_loss(np.random.default_rng([run.seed, step]))
+                loss = loss_of(next(fed))
                 loss.backward()
                 nn.utils.clip_grad_norm_(model.parameters(), 2.0, foreach=True)
                 optimiser.advance(rate * _rate_factor(spent / budget))
                 losses.append(loss.item())
-                seconds = _clock() - began
+                # The first step loads kernels, which could use up a short run's warm-up.
+                seconds = max(_clock() - began, budget / most_steps) if step else 0
                 _follow(averaged, model, -math.expm1(-seconds / (_AVERAGED_SHARE * budget)))
                 step, spent = step + 1, spent + seconds
                 bar.update(int(min(spent, budget)) - bar.n)

@@ -6,7 +6,7 @@ PyTorch's own Muon takes no convolution kernels, and computes in bfloat16, which
 import torch
 from torch import Tensor, nn
 
-_NARROWEST = 8  # depthwise kernels and output layers are left to AdamW
+_FEWEST_OUTPUTS, _FEWEST_INPUTS = 16, 8  # output layers and depthwise kernels are left to AdamW
 _MOMENTUM = 0.9
 _POLYNOMIAL = 3.4445, -4.7750, 2.0315
 
@@ -40,7 +40,8 @@ class Optimiser(torch.optim.AdamW):
             group["lr"] = rate
         decayed = self.param_groups[0]
         for weight in decayed["params"]:
-            if weight.grad is None or min(weight.shape[:2]) < _NARROWEST:
+            outputs, inputs = weight.shape[:2]
+            if weight.grad is None or outputs < _FEWEST_OUTPUTS or inputs < _FEWEST_INPUTS:
                 continue
             if not (state := self.state[weight]):
                 state.update(momentum=torch.zeros_like(weight), step=0)  # AdamW loads a `step`

@@ -11,7 +11,7 @@ from cxr_screen.anatomy.parts import PARTS
 from cxr_screen.imaging.framing import Pixels
 from training.augment.disease import add_disease, verdict
 from training.augment.exposure import clutter, collimate, expose, reprocessed, smooth_noise
-from training.corpus import Case
+from training.corpus import Case, bounds
 from training.networks.locator import CHEST_SIZE, MARGIN
 
 _KNOTS = 28
@@ -26,20 +26,20 @@ class Chest(NamedTuple):
     organs: Pixels  # 0-255
     unseen: dict[str, float]  # for each of PARTS: 1, 0, or NaN where it is not known
 
-    def mirrored(self) -> "Chest":
+    def mirrored(self) -> Chest:
         """Right and left then mean the picture's sides, as the service takes them."""
         other = {"right": "left", "left": "right"}
         unseen = {re.sub("right|left", lambda m: other[m[0]], k): v for k, v in self.unseen.items()}
         return Chest(self.image[:, ::-1], self.organs[:, ::-1, [1, 0, 2]], unseen)
 
-    def twin(self, rng: Generator) -> "Chest":
+    def twin(self, rng: Generator) -> Chest:
         """Processed another way. A network is taught to give it this chest's answers."""
         return self._replace(image=reprocessed(rng, np.ascontiguousarray(self.image)))
 
 
 def _positions(rng: Generator | None, thorax: Pixels, swell: float) -> tuple[Pixels, Pixels]:
     """Where each pixel of the crop lies in the working image, in fractions."""
-    x, y = np.meshgrid(_FINE, _FINE)
+    x, y = _FINE[None], _FINE[:, None]
     centre, reach = (thorax[:2] + thorax[2:]) / 2, (thorax[2:] - thorax[:2]) / 2 * MARGIN
     angle = 0.0
     if rng:
@@ -65,9 +65,8 @@ def _sample(pixels: Pixels, x: Pixels, y: Pixels) -> Pixels:
 
 def _blades(rng: Generator, organs: Pixels) -> tuple[Pixels, dict[str, float]]:
     """A field that comes close to the chest or cuts into it, and what it cuts off."""
-    inside = (organs > 127).view(np.uint8)
-    left, top, width, height = cv2.boundingRect(inside.max(2))
-    _, heart_top, _, heart_height = cv2.boundingRect(inside[..., 2].copy())
+    left, top, width, height = bounds(organs)
+    _, heart_top, _, heart_height = cv2.boundingRect(organs[..., 2] // 128)
 
     def depth(deepest: float) -> float:
         """How far one blade reaches into the thorax, as a share of its width or height."""
@@ -94,8 +93,8 @@ def _blades(rng: Generator, organs: Pixels) -> tuple[Pixels, dict[str, float]]:
 
 def _cut_already(image: Pixels, organs: Pixels) -> list[str]:
     """The parts that lie so near the film's own edge that they may be cut off."""
-    left, top, width, height = cv2.boundingRect((organs.max(2) > 127).view(np.uint8))
-    film_left, film_top, film_width, film_height = cv2.boundingRect((image > 0).view(np.uint8))
+    left, top, width, height = bounds(organs)
+    film_left, film_top, film_width, film_height = cv2.boundingRect(image)
     gaps = {
         ("right_wall",): left - film_left,
         ("left_wall",): film_left + film_width - left - width,

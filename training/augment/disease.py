@@ -58,7 +58,7 @@ def _patches(rng: Generator, size: int) -> Pixels:
     """Density that is often greatest at the bases, where it can pass for the heart's apex."""
     downward = np.linspace(-1, 1, size, dtype=np.float32)[:, None] * float(rng.uniform(-0.1, 0.7))
     patches = 0.35 * smooth_noise(rng, 6, size) + 0.12 * smooth_noise(rng, 40, size)
-    return (0.45 + downward + patches).clip(0, 1)
+    return np.asarray(0.45 + downward + patches).clip(0, 1)
 
 
 def add_disease(rng: Generator, image: Pixels, organs: Pixels) -> tuple[Hidden, Hidden]:
@@ -66,7 +66,9 @@ def add_disease(rng: Generator, image: Pixels, organs: Pixels) -> tuple[Hidden, 
     size, heart, hidden = len(image), organs[..., 2] > 127, [Hidden(), Hidden()]
     if not heart.any():
         return Hidden(), Hidden()
-    tissue = _tissue(rng, image, organs[..., :2].max(2) / np.float32(255), heart)
+    tissue = _tissue(
+        rng, image, np.maximum(organs[..., 0], organs[..., 1]) / np.float32(255), heart
+    )
     for side in rng.permutation(2)[: 1 + (rng.random() < 0.35)].tolist():
         lung = (organs[..., side] > 127).view(np.uint8)
         _, top, _, height = cv2.boundingRect(lung)

@@ -17,7 +17,7 @@ def smooth_noise(rng: Generator, cells: int, size: int) -> Pixels:
 def grain(rng: Generator, size: int) -> Pixels:
     """White noise with a standard deviation of one."""
     noise = np.frombuffer(rng.bytes(size * size), np.int8).reshape(size, size)
-    return noise * np.float32(1 / 74)
+    return np.asarray(noise * np.float32(1 / 74))
 
 
 def _equalised(rng: Generator, film: Pixels) -> Pixels:

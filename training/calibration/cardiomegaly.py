@@ -39,7 +39,7 @@ class Decision(NamedTuple):
 
     def logits(self, features: list[dict[str, float]]) -> Pixels:
         opinions = [bounded(self.opinion.logit(row), _STRONGEST_OPINION) for row in features]
-        return self.slope * (_ctr(features) + opinions - self.even_ctr)
+        return np.asarray(self.slope * (_ctr(features) + opinions - self.even_ctr))
 
 
 def _ctr(features: list[dict[str, float]]) -> Pixels:

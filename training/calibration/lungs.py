@@ -14,7 +14,8 @@ from training.data import Row
 # Not fitted: COVID-19 and normal films come from different hospitals, so a fit would reward the
 # member that knows the hospital best.
 _COVID_SHARES = {"mi_cnn": 0.2, "encoder": 0.35, "opacity": 0.45}
-_FLAGGED_SHARES = {"PA": 0.01, "AP": 0.12}  # of unremarkable films, at most
+# Of unremarkable films, at most. `val` fixes the AP share to about 4 points, and 15% is too many.
+_FLAGGED_SHARES = {"PA": 0.01, "AP": 0.10}
 
 
 def effusion_from(rows: list[Row], logits: Pixels) -> Calibration:

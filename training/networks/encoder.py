@@ -19,7 +19,7 @@ def create_encoder(name: str, pretrained: bool, drop_path: float = 0) -> nn.Modu
         name, pretrained, features_only=True, in_chans=1, drop_path_rate=drop_path
     )
     for layer in encoder.modules():
-        if not isinstance(layer, nn.Conv2d) or layer.groups == 1:
+        if not isinstance(layer, nn.Conv2d) or layer.groups == 1 or torch.cuda.is_available():
             continue
         if (layer.stride, layer.kernel_size) != ((1, 1), (3, 3)):
             layer.__class__ = _FullPrecisionConv

@@ -48,18 +48,24 @@ def _refit(layer: nn.Conv2d, values: Tensor, kept: Tensor) -> Tensor:
 @torch.no_grad()
 def narrow(block: Any, width: int, run: Callable[[], object] | None) -> None:
     """`run` sends example films through the block. With none, only its shape is of use."""
-    kept, squeeze, project = torch.arange(width), block.se.conv_reduce, block.conv_pwl
+    kept, project = torch.arange(width), block.conv_pwl
+    gated = not isinstance(block.se, nn.Identity)
     if run:
-        ungated, gated = _inputs(run, block.se, project)
+        before, after = _inputs(run, block.se, project)
         gain = block.bn3.weight / (block.bn3.running_var + block.bn3.eps).sqrt()
-        kept = _most_telling(gated, project.weight.flatten(1) * gain[:, None], width)
-        squeeze.bias += _refit(squeeze, ungated, kept)
-        block.bn3.running_mean -= _refit(project, gated, kept)
-    for layer in (block.conv_pw, block.bn1, block.conv_dw, block.bn2, block.se.conv_expand):
+        kept = _most_telling(after, project.weight.flatten(1) * gain[:, None], width)
+        block.bn3.running_mean -= _refit(project, after, kept)
+        if gated:
+            block.se.conv_reduce.bias += _refit(block.se.conv_reduce, before, kept)
+    makers, readers = [block.conv_pw, block.bn1, block.conv_dw, block.bn2], [project]
+    if gated:
+        makers.append(block.se.conv_expand)
+        readers.append(block.se.conv_reduce)
+    for layer in makers:
         for name, values in layer.state_dict(keep_vars=True).items():
             if values.dim():
                 trained = isinstance(values, nn.Parameter)
                 setattr(layer, name, nn.Parameter(values[kept]) if trained else values[kept])
-    for layer in (squeeze, project):
+    for layer in readers:
         layer.weight = nn.Parameter(layer.weight[:, kept])
     block.conv_dw.groups = width

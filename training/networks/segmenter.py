@@ -14,10 +14,11 @@ from training.networks.locator import CHEST_SIZE, MARGIN
 from training.networks.narrowing import narrow
 
 ENCODER = "mobilenetv3_large_100.ra_in1k"
-# Of the last blocks, which have 480 to 960 channels for ImageNet's thousand classes.
+# Grey chests need fewer channels in each block than ImageNet's thousand classes do.
 _WIDTHS = {
-    **{"blocks.4.0": 256, "blocks.4.1": 336},
-    **{"blocks.5.0": 400, "blocks.5.1": 320, "blocks.5.2": 256},
+    **{"1.0": 48, "1.1": 48, "2.0": 64, "2.1": 64, "2.2": 48},
+    **{"3.0": 160, "3.1": 96, "3.2": 96, "3.3": 80},
+    **{"4.0": 256, "4.1": 336, "5.0": 400, "5.1": 192, "5.2": 128},
 }
 MASK_SIZE = CHEST_SIZE // 2
 CELLS = CHEST_SIZE // 32
@@ -27,8 +28,8 @@ SIGNS = (
     *(*SERVED_SIGNS, "Abnormal", "Atelectasis", "Consolidation"),
     *("Edema", "Infiltration", "Pneumonia", "Mass", "Pneumothorax", "Pleural_Thickening"),
 )
-_MASK_CHANNELS = 3 * 4  # three organs, each as a 2x2 block of the finer grid
 _FEATURES = 16
+_MASK_CHANNELS = 3 * 4  # three organs, each as a 2x2 block of the finer grid
 _TYPICAL_LOG_ERROR = -4.3
 
 
@@ -48,11 +49,12 @@ class _Step(nn.Module):
         super().__init__()
         self.coarse = nn.Conv2d(coarse, outputs, 1, bias=False)
         self.skip = nn.Conv2d(skip, outputs, 1, bias=False)
-        self.blend = convolution(outputs, outputs, 3)
+        self.spread = nn.Conv2d(outputs, outputs, 3, padding=1, groups=outputs, bias=False)
+        self.blend = convolution(outputs, outputs, 1)
 
     def forward(self, coarse: Tensor, skip: Tensor) -> Tensor:
         finer = F.interpolate(self.coarse(coarse), scale_factor=2.0, mode="bilinear")
-        blended: Tensor = self.blend(finer + self.skip(skip))
+        blended: Tensor = self.blend(self.spread(finer + self.skip(skip)))
         return blended
 
 
@@ -63,7 +65,7 @@ class Segmenter(nn.Module):
         self.encoder = create_encoder(ENCODER, examples is not None, drop_path=0.1).eval()
         run = None if examples is None else partial(self.encode, examples.cpu())
         for name, width in _WIDTHS.items():
-            narrow(self.encoder.get_submodule(name), width, run)
+            narrow(self.encoder.get_submodule(f"blocks.{name}"), width, run)
         # ImageNet's first edge filters serve as they are, and their gradients cost the most.
         for name in ("conv_stem", "bn1", "blocks.0", "blocks.1"):
             self.encoder.get_submodule(name).requires_grad_(False)
@@ -71,6 +73,8 @@ class Segmenter(nn.Module):
         self.steps = nn.ModuleList([_Step(64, 112, 64), _Step(64, 40, 48), _Step(48, 24, 32)])
         self.refine = convolution(32, _FEATURES, 3)
         self.masks = nn.Conv2d(_FEATURES, _MASK_CHANNELS, 1)
+        for values in self.masks.parameters():  # else it starts as stripes, which are slow to fade
+            values.data = values.data[::4].repeat_interleave(4, 0)
         self.traits = LayoutHead(960, CELLS**2, 5 + len(PARTS), depth=16)
         self.signs = nn.Sequential(nn.Dropout2d(0.2), nn.Conv2d(960, len(SIGNS), 1))
 
@@ -84,8 +88,8 @@ class Segmenter(nn.Module):
         return maps
 
     def outline(self, maps: list[Tensor]) -> Tensor:
-        features = self.context(maps[4])
-        for step, skip in zip(self.steps, maps[3:0:-1], strict=True):
+        features = self.context(maps[-1])
+        for step, skip in zip(self.steps, maps[-2:-5:-1], strict=True):
             features = step(features, skip)
         features = self.refine(features)
         with torch.autocast(features.device.type, enabled=False):
@@ -96,11 +100,11 @@ class Segmenter(nn.Module):
         return (padded[:, :, :-2] + logits + padded[:, :, 2:]) / 3
 
     def judge(self, maps: list[Tensor]) -> Traits:
-        values = self.traits(maps[4])
+        values = self.traits(maps[-1])
         ap, child, age, log_error, mirrored = values[:, :5].unbind(1)
         return Traits(ap, child, age, log_error + _TYPICAL_LOG_ERROR, mirrored, values[:, 5:])
 
     def sign_maps(self, maps: list[Tensor]) -> Tensor:
         """A map for each of SIGNS, whose mean is its logit."""
-        signs: Tensor = self.signs(maps[4])
+        signs: Tensor = self.signs(maps[-1])
         return signs.float()

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 
-import cv2
 import matplotlib.pyplot as plt
 import numpy as np
 import torch
@@ -13,53 +12,62 @@ from torch import Tensor
 
 from cxr_screen.imaging.framing import Pixels
 from cxr_screen.validation.figures import auc, share
-from training.data import read_grey, read_index
-from training.loop import Run, as_batch, as_tensor, fit, reduced_precision
-from training.networks.cnn import PAPER_SIZE, Cnn
+from training.data import Row, read_grey, read_index
+from training.feeding import Example, Tensors
+from training.loop import BATCH_SCALE, ON_GPU, Run, as_batch, as_tensor, fit, reduced_precision
+from training.networks.cnn import Cnn
+from training.papers.jitter import draw_jitter, jittered
 
-_BATCH = 32
-# The two layers before the first pooling cost the most, and settle first. Then they are frozen.
-_EARLY_LAYERS, _EARLY_SHARE = 5, 0.12
+_BATCH = 32 * min(BATCH_SCALE, 4)
+_STRENGTH, _BLEND = 1.0, 0.3  # of the jitter, and the most that another film is mixed in
+# The two layers before the first pooling settle first, and cost a CPU most. Then it freezes them.
+_EARLY_LAYERS, _EARLY_SHARE = 5, 0.1
 
 
-def _jitter(rng: Generator, film: Pixels) -> Pixels:
-    angle = rng.normal(0, 6, 1).clip(-20, 20).item()
-    move = cv2.getRotationMatrix2D((PAPER_SIZE / 2, PAPER_SIZE / 2), angle, 1)
-    move[:, 2] = move[:, 2] + rng.uniform(-3, 3, 2)
-    return cv2.warpAffine(film, move, (PAPER_SIZE, PAPER_SIZE))
+def _films(rows: list[Row]) -> Tensor:
+    return as_batch(read_grey(row.path) for row in rows) * 255
 
 
 @torch.no_grad()
-def _logits(model: Cnn, films: list[Pixels]) -> Pixels:
-    return np.array([model(as_batch([film]) * 255).item() for film in films])
+def logits_of(model: Cnn, rows: list[Row]) -> Pixels:
+    return torch.cat([model(part) for part in _films(rows).split(_BATCH)]).cpu().numpy()
+
+
+def trained(run: Run, model: Cnn, rows: list[Row]) -> float:
+    """Gives the number of epochs."""
+    films, labels = _films(rows) / 64 - 2, as_tensor([row.enlarged for row in rows])
+
+    def draw(rng: Generator) -> list[Example]:
+        examples = draw_jitter(rng, len(rows), _BATCH, _STRENGTH)
+        return [example | {"blend": rng.uniform(0, _BLEND)} for example in examples]
+
+    def loss(batch: Tensors) -> Tensor:
+        images, truth = jittered(films, batch), labels[batch["film"].long()]
+        images = images.lerp(images.roll(1, 0), batch["blend"].view(-1, 1, 1, 1))
+        with reduced_precision():
+            logits = model((images + 2) * 64)
+        truth = truth.lerp(truth.roll(1), batch["blend"])
+        return F.binary_cross_entropy_with_logits(logits.float(), truth)
+
+    def progress(averaged: Cnn) -> str:
+        called = logits_of(averaged, rows[::20]) > 0
+        right = np.mean(called == [row.enlarged for row in rows[::20]])
+        return f"{right:.1%} of `train`; this set has no `val`"
+
+    steps = 0
+    if not ON_GPU:
+        early = replace(run, folder=run.folder / "early", minutes=run.minutes * _EARLY_SHARE)
+        run = replace(run, minutes=run.minutes - early.minutes)
+        if not run.earlier_part():  # a resumed run has its early layers already
+            steps = fit(early, model, draw, loss, progress, rate=2e-3)
+        model.features[:_EARLY_LAYERS].requires_grad_(False)
+    return (steps + fit(run, model, draw, loss, progress, rate=2e-3)) * _BATCH / len(rows)
 
 
 def reproduce(run: Run) -> dict[str, object]:
-    def load(split: str) -> tuple[list[Pixels], Pixels]:
-        rows = read_index(run.data, "cnn_paper", split)
-        return [read_grey(row.path) for row in rows], np.array([row.enlarged for row in rows])
-
-    model = Cnn()
-    films, labels = load("train")
-
-    def batch_loss(rng: Generator) -> Tensor:
-        drawn = rng.integers(len(films), size=_BATCH)
-        with reduced_precision():
-            logits = model(as_batch(_jitter(rng, films[index]) for index in drawn) * 255)
-        return F.binary_cross_entropy_with_logits(logits.float(), as_tensor(labels[drawn]))
-
-    def progress(averaged: Cnn) -> str:
-        called = _logits(averaged, films[::20]) > 0
-        return f"{np.mean(called == labels[::20]):.1%} of `train`; this set has no `val`"
-
-    early = replace(run, folder=run.folder / "early", minutes=run.minutes * _EARLY_SHARE)
-    if not run.earlier_part():  # a resumed run has its early layers already
-        fit(early, model, batch_loss, progress, rate=2e-3)
-    model.features[:_EARLY_LAYERS].requires_grad_(False)
-    fit(replace(run, minutes=run.minutes - early.minutes), model, batch_loss, progress, rate=2e-3)
-
-    test_films, truth = load("test")
-    logits = _logits(model, test_films)
+    model, tested = Cnn(), read_index(run.data, "cnn_paper", "test")
+    epochs = trained(run, model, read_index(run.data, "cnn_paper", "train"))
+    logits, truth = logits_of(model, tested), np.array([row.enlarged for row in tested])
     figure, (left, right) = plt.subplots(1, 2, figsize=(9, 4), layout="constrained")
     names = ["other", "cardiomegaly"]
     ConfusionMatrixDisplay.from_predictions(
@@ -68,6 +76,7 @@ def reproduce(run: Run) -> dict[str, object]:
     RocCurveDisplay.from_predictions(truth, logits, name="CNN", ax=right)
     figure.savefig(run.folder / "cnn-paper.png", dpi=90)
     return {
+        "epochs": round(epochs),
         "accuracy": share(truth == (logits > 0)).text(),
         "AUC": auc(truth, logits).text(),
         "confusion matrix (rows: truth)": confusion_matrix(truth, logits > 0).tolist(),

@@ -14,25 +14,21 @@ from cxr_screen.validation.figures import auc, share
 from training.augment.chests import Chest
 from training.corpus import Case
 from training.data import SPLITS, read_index
-from training.loop import DEVICE, Run, as_tensor, fit
+from training.feeding import Example, Tensors
+from training.loop import BATCH_SCALE, DEVICE, Run, fit
 from training.networks.crops import lung_crops
 from training.networks.geometry import HEART, crop, standardise
 from training.networks.mi_cnn import GRIDS, MI_SIZE, MiCnn
 from training.outline import outlined_cases
-from training.recipes.batches import Batch, collate
+from training.papers.jitter import draw_jitter, jittered
+from training.recipes.batches import Batch, as_tensors
 
-_BATCH = 32
+_BATCH = 32 * min(BATCH_SCALE, 2)
 
 
 def _uncropped(cases: list[Case]) -> Batch:
-    return collate([Chest(c.film, resize(c.organs, WORKING_SIZE, WORKING_SIZE), {}) for c in cases])
-
-
-def _jittered(rng: Generator, images: Tensor) -> Tensor:
-    """A few pixels' shift and another contrast, so that long runs do not learn by rote."""
-    shifted = torch.stack([i.roll(rng.integers(-6, 7, 2).tolist(), (1, 2)) for i in images])
-    gain, offset = as_tensor(rng.normal(0, 0.12, (2, len(images), 1, 1, 1)))
-    return torch.addcmul(offset, shifted, gain.exp())
+    size = WORKING_SIZE, WORKING_SIZE
+    return Batch.of(as_tensors(Chest(c.film / 255, resize(c.organs, *size), {}) for c in cases))
 
 
 def _whole(batch: Batch) -> Tensor:
@@ -108,11 +104,13 @@ class _Experiments:
             }
         model = MiCnn(inputs)
 
-        def batch_loss(rng: Generator) -> Tensor:
-            drawn = torch.from_numpy(rng.integers(len(images["train"]), size=_BATCH))
+        def draw(rng: Generator) -> list[Example]:
+            return draw_jitter(rng, len(images["train"]), _BATCH, strength=0.5)
+
+        def loss(batch: Tensors) -> Tensor:
             return F.binary_cross_entropy_with_logits(
-                model(_jittered(rng, images["train"][drawn])).logit,
-                self._labels["train"][drawn].float(),
+                model(jittered(images["train"], batch)).logit,
+                self._labels["train"][batch["film"].long()].float(),
             )
 
         title = f"{name}, {inputs} inputs"
@@ -124,7 +122,7 @@ class _Experiments:
         run = replace(
             self._run, folder=self._run.folder / title, minutes=self._run.minutes * length
         )
-        steps = fit(run, model, batch_loss, validate, 3e-3)
+        steps = fit(run, model, draw, loss, validate, 3e-3)
         with torch.no_grad():
             answers = [model(part) for part in images["test"].split(_BATCH)]
         logits = torch.cat([answer.logit for answer in answers]).cpu().numpy()

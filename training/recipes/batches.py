@@ -1,18 +1,33 @@
 """Chests with their outlines, as the graphs after the segmenter take them."""
 
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
+import numpy as np
 import torch.nn.functional as F
 from torch import Tensor
 
+from cxr_screen.imaging.framing import Pixels
 from training.augment.chests import Chest, plain_chest
-from training.corpus import Case, Corpus
-from training.loop import as_batch, as_tensor
+from training.corpus import Case
+from training.feeding import Example, Tensors, collate
+from training.loop import BATCH_SCALE, DEVICE
 from training.networks.geometry import cardiothoracic_ratio, organ_boxes
-from training.networks.segmenter import SIGNS
 
 _EDGE_STEEPNESS = 12  # about the segmenter's own
+
+
+def pictured(image: Pixels) -> Example:
+    return {"image": image[None].astype(np.float16)}
+
+
+def outlined(chest: Chest) -> Example:
+    return pictured(chest.image) | {"organs": chest.organs}
+
+
+def cover(tensors: Tensors) -> Tensor:
+    """N x 3 x H x W, 0-1."""
+    return tensors["organs"].permute(0, 3, 1, 2).contiguous() / 255
 
 
 class Batch(NamedTuple):
@@ -20,25 +35,20 @@ class Batch(NamedTuple):
     logits: Tensor
     boxes: Tensor
 
+    @classmethod
+    def of(cls, tensors: Tensors) -> Self:
+        logits = (F.avg_pool2d(cover(tensors), 2) - 0.5) * _EDGE_STEEPNESS
+        return cls(tensors["image"], logits, organ_boxes(logits))
+
     @property
     def ctr(self) -> Tensor:
         return cardiothoracic_ratio(self.boxes)
 
 
-def cover(chests: Iterable[Chest]) -> Tensor:
-    """N x 3 x H x W, 0-1."""
-    return as_tensor([chest.organs for chest in chests]).permute(0, 3, 1, 2).contiguous() / 255
+def as_tensors(chests: Iterable[Chest]) -> Tensors:
+    return collate([outlined(chest) for chest in chests], DEVICE)
 
 
-def collate(chests: list[Chest]) -> Batch:
-    logits = (F.avg_pool2d(cover(chests), 2) - 0.5) * _EDGE_STEEPNESS
-    return Batch(as_batch(chest.image for chest in chests), logits, organ_boxes(logits))
-
-
-def plain_batches(cases: list[Case], size: int = 16) -> Iterator[Batch]:
+def plain_batches(cases: list[Case], size: int = 16 * BATCH_SCALE) -> Iterator[Batch]:
     for start in range(0, len(cases), size):
-        yield collate([plain_chest(case) for case in cases[start : start + size]])
-
-
-def taught(corpus: Corpus, cases: list[Case], sign: str) -> Tensor:
-    return as_tensor(corpus.taught(cases)[:, SIGNS.index(sign)])
+        yield Batch.of(as_tensors(map(plain_chest, cases[start : start + size])))

@@ -5,16 +5,19 @@ from collections.abc import Callable
 import torch
 import torch.nn.functional as F
 from numpy.random import Generator
-from torch import Tensor
+from torch import Tensor, nn
 
 from cxr_screen.validation.figures import auc
 from training.augment.chests import spoiled_chest
+from training.feeding import Example, Tensors
 from training.graphs import CardiomegalyMiCnnGraph, CnnGraph
-from training.loop import Model, Run, fit, reduced_precision
-from training.recipes.batches import Batch, collate, plain_batches, taught
+from training.loop import BATCH_SCALE, Run, fit, reduced_precision
+from training.networks.segmenter import SIGNS
+from training.recipes.batches import Batch, outlined, plain_batches
 from training.recipes.sampling import Groups, Mixture
 
-_BATCH = 32
+_BATCH = 32 * BATCH_SCALE
+_SIGN = SIGNS.index("Cardiomegaly")
 _GROUPS: Groups = [
     (0.5, lambda row: row.set == "nih"),
     (0.2, lambda row: row.set in ("nih_small", "effusion")),
@@ -23,18 +26,24 @@ _GROUPS: Groups = [
 ]
 
 
-def _train(run: Run, graph: Model, predict: Callable[[Model, Batch], Tensor], rate: float) -> None:
+def _train[Model: nn.Module](
+    run: Run, graph: Model, predict: Callable[[Model, Batch], Tensor], rate: float
+) -> None:
     corpus = run.open_corpus()
     cases = Mixture([case for case in corpus.cases("train") if case.trusted], _GROUPS)
     read = corpus.cases("val", "read")
 
-    def batch_loss(rng: Generator) -> Tensor:
-        drawn = cases.draw(rng, _BATCH)
-        batch = collate([spoiled_chest(rng, case, rng.uniform(-0.05, 0.15)) for case in drawn])
+    def draw(rng: Generator) -> list[Example]:
+        return [
+            outlined(spoiled_chest(rng, case, rng.uniform(-0.05, 0.15)))
+            | {"taught": corpus.taught(case)[_SIGN]}
+            for case in cases.draw(rng, _BATCH)
+        ]
+
+    def loss(tensors: Tensors) -> Tensor:
+        batch = Batch.of(tensors)
         # The film's own label says nothing of a reshaped heart; the CTR follows it.
-        target = 0.5 * taught(corpus, drawn, "Cardiomegaly") + 22 * (
-            batch.ctr.clamp(0.35, 0.75) - 0.53
-        )
+        target = 0.5 * tensors["taught"] + 22 * (batch.ctr.clamp(0.35, 0.75) - 0.53)
         logit = predict(graph, batch)
         soft = F.binary_cross_entropy_with_logits(logit, target.sigmoid())
         return soft + 0.15 * F.smooth_l1_loss(logit, target)
@@ -43,7 +52,7 @@ def _train(run: Run, graph: Model, predict: Callable[[Model, Batch], Tensor], ra
         logits = torch.cat([predict(averaged, batch) for batch in plain_batches(read)])
         return f"AUC on `read` {auc([case.row.enlarged for case in read], logits.cpu()).value:.3f}"
 
-    fit(run, graph, batch_loss, validate, rate, weight_decay=0.02)
+    fit(run, graph, draw, loss, validate, rate, weight_decay=0.02)
 
 
 def train_cnn(run: Run) -> None:

@@ -12,12 +12,15 @@ from torch import Tensor
 
 from cxr_screen.validation.figures import auc
 from training.augment.chests import spoiled_chest
+from training.feeding import Example, Tensors
 from training.graphs import CovidGraph
-from training.loop import Run, fit, twin_loss
-from training.recipes.batches import collate, plain_batches, taught
+from training.loop import BATCH_SCALE, Run, fit, twin_loss
+from training.networks.segmenter import SIGNS
+from training.recipes.batches import Batch, outlined, plain_batches
 from training.recipes.sampling import Groups, Mixture
 
-_FILMS, _TWINS = 24, 8
+_FILMS, _TWINS = 24 * BATCH_SCALE, 8 * BATCH_SCALE
+_SIGNS = [SIGNS.index("Covid"), SIGNS.index("Opacity")]
 _GROUPS: Groups = [
     (0.30, lambda row: row["label"] == "covid"),
     (0.12, lambda row: row.set == "covid" and row.unremarkable),
@@ -32,12 +35,16 @@ def train(run: Run) -> None:
     corpus, graph = run.open_corpus(), CovidGraph()
     cases, held = Mixture(corpus.cases("train"), _GROUPS), corpus.cases("val", "covid", "read")
 
-    def batch_loss(rng: Generator) -> Tensor:
-        drawn = cases.draw(rng, _FILMS)
-        chests = [spoiled_chest(rng, case) for case in drawn]
-        twins = [chest.twin(rng) for chest in chests[-_TWINS:]]
-        logit, drawn = graph(*collate(chests + twins))["mi_logit"], drawn + drawn[-_TWINS:]
-        target = (taught(corpus, drawn, "Covid") + taught(corpus, drawn, "Opacity")) / 2
+    def draw(rng: Generator) -> list[Example]:
+        pairs = [(spoiled_chest(rng, case), case) for case in cases.draw(rng, _FILMS)]
+        pairs += [(chest.twin(rng), case) for chest, case in pairs[-_TWINS:]]
+        return [
+            outlined(chest) | {"target": corpus.taught(case)[_SIGNS].mean()}
+            for chest, case in pairs
+        ]
+
+    def loss(tensors: Tensors) -> Tensor:
+        logit, target = graph(*Batch.of(tensors))["mi_logit"], tensors["target"]
         soft = F.binary_cross_entropy_with_logits(logit, target.sigmoid())
         return soft + 0.1 * F.smooth_l1_loss(logit, target) + 0.12 * twin_loss(logit, _TWINS)
 
@@ -52,4 +59,4 @@ def train(run: Run) -> None:
             )
         return ", ".join(notes)
 
-    fit(run, graph, batch_loss, validate, 3e-3)
+    fit(run, graph, draw, loss, validate, 3e-3)

@@ -15,11 +15,13 @@ from training.augment.disease import add_disease
 from training.augment.exposure import clutter, collimate, expose
 from training.corpus import Case
 from training.data import read_film, read_index
-from training.loop import Run, as_batch, as_tensor, fit, known_loss, reduced_precision
+from training.feeding import Example, Tensors, collate
+from training.loop import BATCH_SCALE, DEVICE, Run, fit, known_loss, reduced_precision
 from training.networks.locator import GLANCE_SIZE, Locator
+from training.recipes.batches import pictured
 from training.recipes.sampling import Groups, Mixture
 
-_FILMS, _WRONG = 39, 9
+_FILMS, _WRONG = 39 * BATCH_SCALE, 9 * BATCH_SCALE
 _STEEPEST = np.radians(30)
 _GROUPS: Groups = [
     (0.40, lambda row: row.set == "nih"),
@@ -114,7 +116,9 @@ def _wrong(rng: Generator, cases: list[Case], others: dict[str, list[Pixels]]) -
     else:
         picture = other(str(rng.choice(["lateral_chest", "ct_chest_coronal", "any", "any"])))
     spread = 0.03 if choice < 0.3 else 0.15
-    zoom = np.exp(rng.normal(0, spread) + rng.normal(0, spread / 2, 2)) * (rng.choice([-1, 1]), 1)
+    zoom = (
+        np.exp(rng.normal(0, spread) + rng.normal(0, spread / 2, 2)) * np.r_[rng.choice([-1, 1]), 1]
+    )
     linear, shift = _rotation(rng.normal(0, spread)) @ np.diag(zoom), rng.normal(0, spread / 3, 2)
     image = _moved(_glance(picture), linear, shift, cv2.BORDER_CONSTANT)
     image = clutter(rng, expose(rng, image)).clip(DARKEST, 1) * (image > 0)
@@ -122,11 +126,10 @@ def _wrong(rng: Generator, cases: list[Case], others: dict[str, list[Pixels]]) -
     return _Sample(np.rot90(negative(image) if inverted else image, turns))
 
 
-def _errors(model: Locator, samples: list[_Sample]) -> dict[str, Tensor]:
+def _errors(model: Locator, batch: Tensors) -> dict[str, Tensor]:
     with reduced_precision():
-        pose = model.pose(as_batch(sample.image.astype(np.float32) for sample in samples))
-    frontal, inverted, mirrored, turns = as_tensor([sample[1:5] for sample in samples]).T
-    truth = as_tensor([sample.pose for sample in samples])
+        pose = model.pose(batch["image"])
+    (frontal, inverted, mirrored, turns), truth = batch["kind"].T, batch["pose"]
     found = torch.cat([pose.tilt[:, None], pose.centre, pose.log_size], 1)
     gaps = (found - truth)[truth[:, 0].isfinite()].abs()
     return {
@@ -151,22 +154,23 @@ def train(run: Run) -> None:
             others.setdefault(row["kind"], []).append(others["any"][-1])
         return Mixture(corpus.cases(split), _GROUPS), others
 
-    def batch(rng: Generator, films: Mixture, others: dict[str, list[Pixels]]) -> list[_Sample]:
-        return [_film(rng, case) for case in films.draw(rng, _FILMS)] + [
-            _wrong(rng, films.draw(rng, 4), others) for _ in range(_WRONG)
-        ]
+    def draw(rng: Generator, films: Mixture, others: dict[str, list[Pixels]]) -> list[Example]:
+        samples = [_film(rng, case) for case in films.draw(rng, _FILMS)]
+        samples += [_wrong(rng, films.draw(rng, 4), others) for _ in range(_WRONG)]
+        return [pictured(s.image) | {"kind": s[1:5], "pose": s.pose} for s in samples]
 
     training, held = sampler("train"), sampler("val")
     weights = {"frontal": 1.5, "tilt": 12, "centre": 20, "size": 8}
 
-    def batch_loss(rng: Generator) -> Tensor:
-        errors = _errors(model, batch(rng, *training))
+    def loss(batch: Tensors) -> Tensor:
+        errors = _errors(model, batch)
         return torch.stack([weights.get(name, 1) * value for name, value in errors.items()]).sum()
 
     def validate(averaged: Locator) -> str:
-        runs = [_errors(averaged, batch(np.random.default_rng(n), *held)) for n in range(12)]
+        drawn = (draw(np.random.default_rng(n), *held) for n in range(15 // BATCH_SCALE))
+        runs = [_errors(averaged, collate(examples, DEVICE)) for examples in drawn]
         return ", ".join(
             f"{name} {np.mean([float(r[name]) for r in runs]):.4f}" for name in runs[0]
         )
 
-    fit(run, model, batch_loss, validate, 2e-3, weight_decay=0.02)
+    fit(run, model, lambda rng: draw(rng, *training), loss, validate, 2e-3, weight_decay=0.02)

@@ -1,15 +1,18 @@
-"""What the teacher and the segmenter share in learning signs of disease."""
+"""What the teachers and the segmenter share in learning signs of disease."""
+
+from collections.abc import Sequence
 
 import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from cxr_screen.imaging.framing import Pixels
 from cxr_screen.validation.figures import auc
 from training.augment.chests import plain_chest, spoiled_chest
 from training.corpus import Case
 from training.data import Row
-from training.loop import as_batch, as_tensor, reduced_precision
+from training.loop import BATCH_SCALE, as_batch, as_tensor, reduced_precision
 from training.networks.segmenter import SIGNS, Segmenter
 from training.recipes import labels
 from training.recipes.sampling import Groups, Mixture
@@ -28,6 +31,7 @@ GROUPS: Groups = [
 _WEIGHTS = {"Cardiomegaly": 1.0, "Effusion": 1.5, "Opacity": 0.8, "Covid": 0.4}
 _OTHER_WEIGHT = 0.25
 _EXAMPLES = 128
+_BATCH = 16 * BATCH_SCALE
 
 
 def from_imagenet(cases: Mixture) -> Segmenter:
@@ -35,10 +39,10 @@ def from_imagenet(cases: Mixture) -> Segmenter:
     return Segmenter(as_batch(spoiled_chest(rng, c).image for c in cases.draw(rng, _EXAMPLES)))
 
 
-def reported(rows: list[Row]) -> Tensor:
-    """A row for each film and a column for each sign, with NaN where its labels do not say."""
-    known = map(labels.signs, rows)
-    return as_tensor([[signs.get(name, np.nan) for name in SIGNS] for signs in known])
+def reported(row: Row) -> Pixels:
+    """For each sign, with NaN where the film's labels do not say."""
+    known = labels.signs(row)
+    return np.array([known.get(name, np.nan) for name in SIGNS])
 
 
 def loss(logits: Tensor, targets: Tensor) -> Tensor:
@@ -47,17 +51,20 @@ def loss(logits: Tensor, targets: Tensor) -> Tensor:
     return (losses * targets.isfinite() @ weights).mean()
 
 
-def predict(model: Segmenter, cases: list[Case]) -> Tensor:
+@torch.no_grad()
+def predict(models: Sequence[Segmenter], cases: list[Case]) -> Tensor:
+    """The models' mean logits: a row for each case, and a column for each sign."""
     logits = []
-    for start in range(0, len(cases), 16):
-        chests = as_batch(plain_chest(case).image for case in cases[start : start + 16])
+    for start in range(0, len(cases), _BATCH):
+        chests = as_batch(plain_chest(case).image for case in cases[start : start + _BATCH])
         with reduced_precision():
-            logits.append(model.sign_maps(model.encode(chests)).mean((2, 3)))
+            maps = [model.sign_maps(model.encode(chests)) for model in models]
+        logits.append(torch.stack(maps).mean((0, 3, 4)))
     return torch.cat(logits).cpu()
 
 
 def against_radiologists(model: Segmenter, read: list[Case]) -> str:
-    logits, notes = predict(model, read), []
+    logits, notes = predict([model], read), []
     for index, column in enumerate(("cardiomegaly", "effusion", "consolidation")):
         area = auc([case.row[column] == "1" for case in read], logits[:, index])
         notes.append(f"{column} AUC {area.value:.3f}")

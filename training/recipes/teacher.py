@@ -1,50 +1,58 @@
-"""Gives every film soft labels, from networks that stop before they learn the wrong ones by rote.
+"""Gives every film soft labels, from a network that stops before it learns the wrong ones by rote.
 
 NIH's labels were mined from reports. Against radiologists, a network that trains on them is at
-its best after two or three passes, and then gets worse. The served networks need far more passes
-than that, so they learn from these soft labels instead.
+its best after a few passes, and then gets worse. The served networks need far more passes than
+that, so they learn from the soft labels of a teacher that stopped in time.
 """
 
 from dataclasses import replace
 
-import torch
 from numpy.random import Generator
 from torch import Tensor
 
 from training.augment.chests import spoiled_chest
 from training.corpus import Corpus
-from training.loop import Run, as_batch, fit, load_weights, reduced_precision
+from training.feeding import Example, Tensors
+from training.loop import BATCH_SCALE, Run, fit, load_weights, reduced_precision
 from training.networks.segmenter import Segmenter
 from training.recipes import signs
+from training.recipes.batches import pictured
 from training.recipes.sampling import Mixture
 
-_BATCH = 24
+_BATCH = 24 * BATCH_SCALE
+_MOST_PASSES = 3
 
 
-def _train(run: Run, corpus: Corpus) -> Segmenter:
-    cases, read = Mixture(corpus.cases("train"), signs.GROUPS), corpus.cases("val", "read")
+def _trained(run: Run, corpus: Corpus) -> Segmenter:
+    films, read = corpus.cases("train"), corpus.cases("val", "read")
+    cases = Mixture(films, signs.GROUPS)
     model = signs.from_imagenet(cases)
 
-    def batch_loss(rng: Generator) -> Tensor:
-        drawn = cases.draw(rng, _BATCH)
-        chests = as_batch(spoiled_chest(rng, case).image for case in drawn)
-        with reduced_precision():
-            logits = model.sign_maps(model.encode(chests)).mean((2, 3))
-        return signs.loss(logits, signs.reported([case.row for case in drawn]) * 0.99 + 0.005)
+    def draw(rng: Generator) -> list[Example]:
+        return [
+            pictured(spoiled_chest(rng, case).image) | {"signs": signs.reported(case.row)}
+            for case in cases.draw(rng, _BATCH)
+        ]
 
-    fit(run, model, batch_loss, lambda averaged: signs.against_radiologists(averaged, read), 1e-3)
+    def loss(batch: Tensors) -> Tensor:
+        with reduced_precision():
+            logits = model.sign_maps(model.encode(batch["image"])).mean((2, 3))
+        return signs.loss(logits, batch["signs"] * 0.99 + 0.005)
+
+    fit(
+        *(run, model, draw, loss),
+        validate=lambda averaged: signs.against_radiologists(averaged, read),
+        rate=1e-3,
+        most_steps=_MOST_PASSES * len(films) / _BATCH,
+    )
     return model
 
 
-def teach(run: Run, teachers: int) -> None:
-    """Stores the mean logits of new teachers, and of the segmenter that the run starts from."""
-    corpus, models = run.open_corpus(), list[Segmenter]()
-    for n in range(teachers):
-        own = replace(run, folder=run.folder / str(n), seed=run.seed + n, start_from=None)
-        models.append(_train(own, corpus))
+def teach(run: Run) -> None:
+    """Stores the mean logits of a new teacher, and of the segmenter that the run starts from."""
+    corpus = run.open_corpus()
+    teachers = [_trained(replace(run, start_from=None), corpus)]
     if run.start_from:
-        models.append(Segmenter())
-        load_weights(models[-1], run.start_from)
-    with torch.no_grad():
-        logits = torch.stack([signs.predict(model, corpus.all) for model in models])
-    corpus.store(signs=logits.mean(0).numpy())
+        teachers.append(Segmenter())
+        load_weights(teachers[-1], run.start_from)
+    corpus.store(signs=signs.predict(teachers, corpus.all).numpy())
