@@ -19,7 +19,7 @@ from training.networks.cnn import Cnn
 from training.papers.jitter import draw_jitter, jittered
 
 _BATCH = 32 * min(BATCH_SCALE, 4)
-_STRENGTH, _BLEND = 1.0, 0.3  # of the jitter, and the most that another film is mixed in
+_BLEND = 0.3  # the most of another film, and of its label, that is mixed in
 # The two layers before the first pooling settle first, and cost a CPU most. Then it freezes them.
 _EARLY_LAYERS, _EARLY_SHARE = 5, 0.1
 
@@ -38,7 +38,7 @@ def trained(run: Run, model: Cnn, rows: list[Row]) -> float:
     films, labels = _films(rows) / 64 - 2, as_tensor([row.enlarged for row in rows])
 
     def draw(rng: Generator) -> list[Example]:
-        examples = draw_jitter(rng, len(rows), _BATCH, _STRENGTH)
+        examples = draw_jitter(rng, len(rows), _BATCH)
         return [example | {"blend": rng.uniform(0, _BLEND)} for example in examples]
 
     def loss(batch: Tensors) -> Tensor:

@@ -1,4 +1,4 @@
-"""Moves and re-exposes the papers' films on the device, so that long runs do not learn by rote."""
+"""Moves and retones the CNN paper's films on the device, so that long runs do not learn by rote."""
 
 import math
 
@@ -12,19 +12,17 @@ from training.feeding import Example, Tensors
 _STEEPEST = math.radians(20)
 
 
-def draw_jitter(rng: Generator, films: int, count: int, strength: float) -> list[Example]:
+def draw_jitter(rng: Generator, films: int, count: int) -> list[Example]:
     """Which of `films` to take, and how to change each."""
-    angle = rng.normal(0, 0.1 * strength, count).clip(-_STEEPEST, _STEEPEST)
-    zoom = np.exp(
-        strength * (rng.normal(-0.03, 0.08, (count, 1)) + rng.normal(0, 0.04, (count, 2)))
-    )
+    angle = rng.normal(0, 0.1, count).clip(-_STEEPEST, _STEEPEST)
+    zoom = np.exp(rng.normal(-0.03, 0.08, (count, 1)) + rng.normal(0, 0.04, (count, 2)))
     across, down = (
         np.stack([np.cos(angle), np.sin(angle)], 1),
         np.stack([-np.sin(angle), np.cos(angle)], 1),
     )
-    shift = rng.normal(0, 0.08 * strength, (count, 2))
+    shift = rng.normal(0, 0.08, (count, 2))
     moves = np.stack([across * zoom[:, :1], down * zoom[:, 1:], shift], 2)
-    tones = rng.normal(0, 0.2 * strength, (count, 2, 1, 1, 1))
+    tones = rng.normal(0, 0.2, (count, 2, 1, 1, 1))
     return [
         {"film": film, "move": move, "tone": tone}
         for film, move, tone in zip(rng.integers(films, size=count), moves, tones, strict=True)

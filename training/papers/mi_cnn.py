@@ -20,7 +20,6 @@ from training.networks.crops import lung_crops
 from training.networks.geometry import HEART, crop, standardise
 from training.networks.mi_cnn import GRIDS, MI_SIZE, MiCnn
 from training.outline import outlined_cases
-from training.papers.jitter import draw_jitter, jittered
 from training.recipes.batches import Batch, as_tensors
 
 _BATCH = 32 * min(BATCH_SCALE, 2)
@@ -29,6 +28,13 @@ _BATCH = 32 * min(BATCH_SCALE, 2)
 def _uncropped(cases: list[Case]) -> Batch:
     size = WORKING_SIZE, WORKING_SIZE
     return Batch.of(as_tensors(Chest(c.film / 255, resize(c.organs, *size), {}) for c in cases))
+
+
+def _jittered(images: Tensor, batch: Tensors) -> Tensor:
+    """A few pixels' shift and another contrast, so that long runs do not learn by rote."""
+    moves = zip(images[batch["film"].long()], batch["shift"].int().tolist(), strict=True)
+    gain, offset = batch["tone"].view(-1, 2, 1, 1, 1).unbind(1)
+    return torch.stack([image.roll(shift, (1, 2)) for image, shift in moves]) * gain.exp() + offset
 
 
 def _whole(batch: Batch) -> Tensor:
@@ -105,11 +111,14 @@ class _Experiments:
         model = MiCnn(inputs)
 
         def draw(rng: Generator) -> list[Example]:
-            return draw_jitter(rng, len(images["train"]), _BATCH, strength=0.5)
+            return [
+                {"film": film, "shift": rng.integers(-6, 7, 2), "tone": rng.normal(0, 0.12, 2)}
+                for film in rng.integers(len(images["train"]), size=_BATCH)
+            ]
 
         def loss(batch: Tensors) -> Tensor:
             return F.binary_cross_entropy_with_logits(
-                model(jittered(images["train"], batch)).logit,
+                model(_jittered(images["train"], batch)).logit,
                 self._labels["train"][batch["film"].long()].float(),
             )
 
