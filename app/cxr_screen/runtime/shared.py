@@ -4,6 +4,7 @@ It is one sparse, nameless file in memory, on Linux only. Elsewhere, and once it
 taken, a film goes through the worker's pipe.
 """
 
+import ctypes
 import mmap
 import os
 import pickle
@@ -14,13 +15,18 @@ from functools import cache
 from typing import Any
 
 _SLOTS, _SLOT_BYTES = 32, 132 << 20
+_CLOEXEC = 1
 _SMALL = 1 << 19  # below it, the pipe is as quick
 _KEPT_WARM = 96 << 20  # fresh pages cost three times as much to fill as used ones
 
 
 class _Arena:
     def __init__(self) -> None:
-        self.owner, self.descriptor = os.getpid(), os.memfd_create("films")
+        # From libc, since the standalone builds of Python have no `os.memfd_create`.
+        self.owner, self.descriptor = (
+            os.getpid(),
+            ctypes.CDLL(None).memfd_create(b"films", _CLOEXEC),
+        )
         try:
             os.ftruncate(self.descriptor, _SLOTS * _SLOT_BYTES)
             self.memory = mmap.mmap(self.descriptor, 0)
