@@ -29,11 +29,11 @@ def _films(rows: list[Row]) -> Tensor:
 
 
 @torch.no_grad()
-def logits_of(model: Cnn, rows: list[Row]) -> Pixels:
+def _logits(model: Cnn, rows: list[Row]) -> Pixels:
     return torch.cat([model(part) for part in _films(rows).split(_BATCH)]).cpu().numpy()
 
 
-def trained(run: Run, model: Cnn, rows: list[Row]) -> float:
+def _train(run: Run, model: Cnn, rows: list[Row]) -> float:
     """Gives the number of epochs."""
     films, labels = _films(rows) / 64 - 2, as_tensor([row.enlarged for row in rows])
 
@@ -50,7 +50,7 @@ def trained(run: Run, model: Cnn, rows: list[Row]) -> float:
         return F.binary_cross_entropy_with_logits(logits.float(), truth)
 
     def progress(averaged: Cnn) -> str:
-        called = logits_of(averaged, rows[::20]) > 0
+        called = _logits(averaged, rows[::20]) > 0
         right = np.mean(called == [row.enlarged for row in rows[::20]])
         return f"{right:.1%} of `train`; this set has no `val`"
 
@@ -66,8 +66,8 @@ def trained(run: Run, model: Cnn, rows: list[Row]) -> float:
 
 def reproduce(run: Run) -> dict[str, object]:
     model, tested = Cnn(), read_index(run.data, "cnn_paper", "test")
-    epochs = trained(run, model, read_index(run.data, "cnn_paper", "train"))
-    logits, truth = logits_of(model, tested), np.array([row.enlarged for row in tested])
+    epochs = _train(run, model, read_index(run.data, "cnn_paper", "train"))
+    logits, truth = _logits(model, tested), np.array([row.enlarged for row in tested])
     figure, (left, right) = plt.subplots(1, 2, figsize=(9, 4), layout="constrained")
     names = ["other", "cardiomegaly"]
     ConfusionMatrixDisplay.from_predictions(

@@ -22,11 +22,9 @@ _KEPT_WARM = 96 << 20  # fresh pages cost three times as much to fill as used on
 
 class _Arena:
     def __init__(self) -> None:
+        self.owner = os.getpid()
         # From libc, since the standalone builds of Python have no `os.memfd_create`.
-        self.owner, self.descriptor = (
-            os.getpid(),
-            ctypes.CDLL(None).memfd_create(b"films", _CLOEXEC),
-        )
+        self.descriptor = ctypes.CDLL(None).memfd_create(b"films", _CLOEXEC)
         try:
             os.ftruncate(self.descriptor, _SLOTS * _SLOT_BYTES)
             self.memory = mmap.mmap(self.descriptor, 0)
