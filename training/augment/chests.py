@@ -15,7 +15,7 @@ from training.corpus import Case, bounds
 from training.networks.locator import CHEST_SIZE, MARGIN
 
 _KNOTS = 28
-_DEFORMED_SHARE = 0.06
+_DEFORMED_SHARE, _CROOKED_SHARE = 0.06, 0.15
 _AXIS = ((np.arange(_KNOTS, dtype=np.float32) + 0.5) / _KNOTS - 0.5) * 2
 _FINE = ((np.arange(CHEST_SIZE, dtype=np.float32) + 0.5) / CHEST_SIZE - 0.5) * 2
 _X, _Y = np.meshgrid(_AXIS, _AXIS)
@@ -37,6 +37,13 @@ class Chest(NamedTuple):
         return self._replace(image=reprocessed(rng, np.ascontiguousarray(self.image)))
 
 
+def _crookedness(rng: Generator) -> Pixels:
+    """Sideways: the mediastinum drawn into one lung, and the whole chest along a curved spine."""
+    drawn = rng.uniform(-0.25, 0.25) * np.exp(-((_X / 0.55) ** 2) - ((_Y - 0.2) / 0.9) ** 2)
+    curve = rng.normal(0, 0.045) * np.cos(rng.uniform(1.5, 3) * _Y + rng.uniform(-1, 1))
+    return np.asarray(drawn + curve)
+
+
 def _positions(rng: Generator | None, thorax: Pixels, swell: float) -> tuple[Pixels, Pixels]:
     """Where each pixel of the crop lies in the working image, in fractions."""
     x, y = _FINE[None], _FINE[:, None]
@@ -47,6 +54,8 @@ def _positions(rng: Generator | None, thorax: Pixels, swell: float) -> tuple[Pix
         bend = 0.05 if rng.random() < _DEFORMED_SHARE else 0.016 * strength
         ripples = [bend * smooth_noise(rng, 5, _KNOTS) for _ in range(2)]
         ripples[0] -= swell * _X * np.exp(-((_X / 0.55) ** 2) - ((_Y - 0.35) / 0.5) ** 2)
+        if rng.random() < _CROOKED_SHARE:
+            ripples[0] += _crookedness(rng)
         x, y = (
             axis + cv2.resize(ripple, (CHEST_SIZE, CHEST_SIZE))
             for axis, ripple in zip((x, y), ripples, strict=True)

@@ -38,8 +38,8 @@ def _tone(rng: Generator, film: Pixels) -> Pixels:
     knots = np.cumsum(np.r_[0, np.exp(rng.normal(0, 0.3, 5))])
     levels = np.linspace(0, 1, 256) ** np.exp(rng.normal(0, 0.3))
     curve = np.interp(levels, np.linspace(0, 1, 6), knots / knots[-1])
-    if rng.random() < 0.12:
-        curve = curve.clip(rng.uniform(0, 0.15), rng.uniform(0.8, 1))
+    if rng.random() < 0.18:
+        curve = curve.clip(rng.uniform(0, 0.15), rng.uniform(0.6, 1))
     return cv2.LUT(film, curve.astype(np.float32))
 
 
