@@ -1,7 +1,5 @@
 """What the teachers and the segmenter share in learning signs of disease."""
 
-from collections.abc import Sequence
-
 import numpy as np
 import torch
 import torch.nn.functional as F
@@ -52,19 +50,18 @@ def loss(logits: Tensor, targets: Tensor) -> Tensor:
 
 
 @torch.no_grad()
-def predict(models: Sequence[Segmenter], cases: list[Case]) -> Tensor:
-    """The models' mean logits: a row for each case, and a column for each sign."""
+def predict(model: Segmenter, cases: list[Case]) -> Tensor:
+    """Logits: a row for each case, and a column for each sign."""
     logits = []
     for start in range(0, len(cases), _BATCH):
         chests = as_batch(plain_chest(case).image for case in cases[start : start + _BATCH])
         with reduced_precision():
-            maps = [model.sign_maps(model.encode(chests)) for model in models]
-        logits.append(torch.stack(maps).mean((0, 3, 4)))
+            logits.append(model.sign_maps(model.encode(chests)).mean((2, 3)))
     return torch.cat(logits).cpu()
 
 
 def against_radiologists(model: Segmenter, read: list[Case]) -> str:
-    logits, notes = predict([model], read), []
+    logits, notes = predict(model, read), []
     for index, column in enumerate(("cardiomegaly", "effusion", "consolidation")):
         area = auc([case.row[column] == "1" for case in read], logits[:, index])
         notes.append(f"{column} AUC {area.value:.3f}")

@@ -21,6 +21,7 @@ from training.recipes.sampling import Mixture
 
 _BATCH = 24 * BATCH_SCALE
 _MOST_PASSES = 3
+_NEW_SHARE = 0.3  # on `val`, any more is worse for every sign but COVID-19 and opacity
 
 
 def _trained(run: Run, corpus: Corpus) -> Segmenter:
@@ -49,10 +50,10 @@ def _trained(run: Run, corpus: Corpus) -> Segmenter:
 
 
 def teach(run: Run) -> None:
-    """Stores the mean logits of a new teacher, and of the segmenter that the run starts from."""
+    """Stores a new teacher's logits, blended with those of the segmenter that the run names."""
     corpus = run.open_corpus()
-    teachers = [_trained(replace(run, start_from=None), corpus)]
+    logits = signs.predict(_trained(replace(run, start_from=None), corpus), corpus.all)
     if run.start_from:
-        teachers.append(Segmenter())
-        load_weights(teachers[-1], run.start_from)
-    corpus.store(signs=signs.predict(teachers, corpus.all).numpy())
+        load_weights(present := Segmenter(), run.start_from)
+        logits = signs.predict(present, corpus.all).lerp(logits, _NEW_SHARE)
+    corpus.store(signs=logits.numpy())
