@@ -84,6 +84,14 @@ def test_class_borderline_and_summary_follow_one_rule(screen, plain):
         assert ("above the usual limit" in result["summary"]) == disagrees
 
 
+def test_the_interval_widens_as_the_lungs_cloud_over(screen):
+    outlines = screen(PLAIN, outlines="true").json()["outlines"]
+    airless = np.maximum(whited_out(outlines, "right"), whited_out(outlines, "left"))
+    films = (cv2.addWeighted(airless, haze, GREY, 1 - haze, 0) for haze in (0, 0.4, 0.7))
+    clear, hazy, dense = (np.ptp(screen(picture(f)).json()["ctr"]["interval"]) for f in films)
+    assert clear < hazy < dense
+
+
 def test_every_findings_regions_add_up(findings):
     results = findings(PLAIN)
     assert list(results) == ["cardiomegaly", "covid", "effusion"]

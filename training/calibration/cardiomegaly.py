@@ -24,8 +24,8 @@ _STRONGEST_OPINION = 0.05
 _RIDGE = 0.02
 _AP_FLAGGED_SHARE = 0.08  # of "No Finding" films: no radiologist read an AP film here
 _COVERAGE = 0.9
-_INTERVAL_WEIGHTS = {"expected_error": 0.6, "blur": 0.4}
-_INDISTINCT_SHARE = 0.01
+_INTERVAL_WEIGHTS = {"expected_error": 0.6, "blur": 0.4, "opacity": 0.1}
+_INDISTINCT_SHARE = 0.02
 _REPEATS_UNCHANGED = 0.94
 
 

@@ -55,6 +55,7 @@ def interval_features(anatomy: Anatomy) -> dict[str, float]:
     return {
         "expected_error": math.log(anatomy.measures.expected_error),
         "blur": math.log(anatomy.measures.blur + 1e-3),
+        "opacity": anatomy.sign("opacity"),  # where lungs are opaque, a sharp edge may be a guess
     }
 
 
