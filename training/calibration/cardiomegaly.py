@@ -25,7 +25,7 @@ _RIDGE = 0.02
 _AP_FLAGGED_SHARE = 0.08  # of "No Finding" films: no radiologist read an AP film here
 _COVERAGE = 0.9
 _INTERVAL_WEIGHTS = {"expected_error": 0.6, "blur": 0.4, "opacity": 0.1}
-_INDISTINCT_SHARE = 0.02
+_INDISTINCT_SHARE = 0.01  # most are AP films, and at 0.02 nearly 15% of those get no class
 _REPEATS_UNCHANGED = 0.94
 
 
