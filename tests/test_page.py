@@ -76,6 +76,21 @@ def test_a_result_names_its_film_and_gives_every_finding(station, results, model
     station.check_accessible()
 
 
+@pytest.mark.parametrize(
+    ("probability", "said"),
+    [(0.8291, "82.91%, flagged from 83.20%"), (0.8, "80%, flagged from 83%")],
+)
+def test_rounding_never_hides_the_side_of_the_threshold(station, probability, said):
+    def altered(route):
+        reply = route.fetch(post_data=PNG, headers={"content-type": "image/png"}).json()
+        reply["findings"]["covid"] |= {"probability": probability, "threshold": 0.832}
+        route.fulfill(json=reply)
+
+    station.page.route(SCREEN, altered)
+    station.add({"a.png": PNG})
+    expect(station[".finding"].nth(1)).to_contain_text(said)
+
+
 def test_the_class_the_list_and_every_download_follow_a_correction(station, models):
     station.add({MARKUP: FILM})
     measured = station.ctr()

@@ -21,8 +21,11 @@ let film;
 let shownVersion;
 
 function card({ finding, result, undecided, standing, words }) {
-  const chance = `Probability of ${subjectOf(finding)}: ${percent(result.probability)}`;
-  const limit = `flagged from ${percent(result.threshold)}`;
+  // Rounded alike, the two would not show which side of the threshold the film is on.
+  const close = percent(result.probability) === percent(result.threshold);
+  const stated = close ? (share) => `${(share * 100).toFixed(2)}%` : percent;
+  const chance = `Probability of ${subjectOf(finding)}: ${stated(result.probability)}`;
+  const limit = `flagged from ${stated(result.threshold)}`;
   const note = undecided ? html("p", {}, result.reason) : html("p", { class: "hint" }, `${chance}, ${limit}`);
   return html("div", { class: "finding" }, html("h3", {}, marked(standing, words)), note);
 }
