@@ -9,14 +9,14 @@ from cxr_screen.anatomy.parts import PARTS
 from training.calibration.answers import Answers
 
 _REFUSED_SHARE = 0.002
-_TAKEN_FOR_CHILDREN = 0.002
+_TAKEN_FOR_CHILDREN = 0.002  # even below even odds: adult limits would misjudge a missed child
 # The most that each part may be unseen on. No limit is set below even odds.
 _UNSEEN_ON_NORMAL_FILMS, _UNSEEN_ON_AP_FILMS = 0.004, 0.05
 
 
 def fit(answers: Answers) -> Calibration:
     def above(values: ArrayLike, share: float) -> float:
-        return round(max(float(np.quantile(np.asarray(values, float), 1 - share)), 0), 2)
+        return round(float(np.quantile(np.asarray(values, float), 1 - share)), 2)
 
     outputs = [answer.anatomy.outputs for answer in answers.all]
     aged = [answer.anatomy.outputs for answer in answers.adults("read", "nih")]
@@ -30,6 +30,7 @@ def fit(answers: Answers) -> Calibration:
         child_above=above([o["child"] for o in aged], _TAKEN_FOR_CHILDREN),
         unseen_above={
             part: max(
+                0,
                 above([o["unseen"][index] for o in normal], _UNSEEN_ON_NORMAL_FILMS),
                 above([o["unseen"][index] for o in ap], _UNSEEN_ON_AP_FILMS),
             )
