@@ -117,7 +117,7 @@ def test_narrowing_drops_repeated_channels_and_keeps_the_answer(torch, gated):
             values[1::2] = values[::2]
     examples, others = torch.randn(2, 16, 8, 14, 14)
     expected = block(others)
-    narrow(block, 16, lambda: block(examples))
+    assert torch.equal(narrow(block, 16, examples), block(examples))
     assert block.conv_dw.weight.shape == (16, 1, 3, 3)
     assert (block(others) - expected).std() < 0.01 * expected.std()
 

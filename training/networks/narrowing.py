@@ -1,13 +1,12 @@
 """Drops the channels of a MobileNet block that, on chest films, only repeat its other channels."""
 
-from collections.abc import Callable
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 
-def _inputs(run: Callable[[], object], *layers: nn.Module) -> list[Tensor]:
+def _inputs(block: nn.Module, examples: Tensor, *layers: nn.Module) -> list[Tensor]:
     """What each layer is given: a row for each place, and a column for each channel."""
     seen: list[Tensor] = []
     hooks = [
@@ -16,7 +15,7 @@ def _inputs(run: Callable[[], object], *layers: nn.Module) -> list[Tensor]:
         )
         for layer in layers
     ]
-    run()
+    block(examples)
     for hook in hooks:
         hook.remove()
     return seen
@@ -46,12 +45,12 @@ def _refit(layer: nn.Conv2d, values: Tensor, kept: Tensor) -> Tensor:
 
 
 @torch.no_grad()
-def narrow(block: Any, width: int, run: Callable[[], object] | None) -> None:
-    """`run` sends example films through the block. With none, only its shape is of use."""
+def narrow(block: Any, width: int, examples: Tensor | None) -> Tensor | None:
+    """Gives the narrowed block's output for `examples`. With none, only its shape is of use."""
     kept, project = torch.arange(width), block.conv_pwl
     gated = not isinstance(block.se, nn.Identity)
-    if run:
-        before, after = _inputs(run, block.se, project)
+    if examples is not None:
+        before, after = _inputs(block, examples, block.se, project)
         gain = block.bn3.weight / (block.bn3.running_var + block.bn3.eps).sqrt()
         kept = _most_telling(after, project.weight.flatten(1) * gain[:, None], width)
         block.bn3.running_mean -= _refit(project, after, kept)
@@ -69,3 +68,4 @@ def narrow(block: Any, width: int, run: Callable[[], object] | None) -> None:
     for layer in readers:
         layer.weight = nn.Parameter(layer.weight[:, kept])
     block.conv_dw.groups = width
+    return None if examples is None else block(examples)

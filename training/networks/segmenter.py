@@ -1,6 +1,5 @@
 """Outlines the lungs and heart of an upright thorax, and says what it shows and what it hides."""
 
-from functools import partial
 from typing import NamedTuple
 
 import torch
@@ -63,9 +62,10 @@ class Segmenter(nn.Module):
         """Given example chests, it starts from the ImageNet channels that matter most for them."""
         super().__init__()
         self.encoder = create_encoder(ENCODER, examples is not None, drop_path=0.1).eval()
-        run = None if examples is None else partial(self.encode, examples.cpu())
+        with torch.no_grad():
+            maps = None if examples is None else self.encode(examples.cpu())[0]
         for name, width in _WIDTHS.items():
-            narrow(self.encoder.get_submodule(f"blocks.{name}"), width, run)
+            maps = narrow(self.encoder.get_submodule(f"blocks.{name}"), width, maps)
         # ImageNet's first edge filters serve as they are, and their gradients cost the most.
         for name in ("conv_stem", "bn1", "blocks.0", "blocks.1"):
             self.encoder.get_submodule(name).requires_grad_(False)
