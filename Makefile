@@ -1,6 +1,8 @@
 PYTHON ?= python$(shell cat .python-version)
 VENV ?= .venv
 BIN := $(VENV)/bin
+# Libraries are compiled when first imported. Unless that is kept, each process compiles them again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: run test lint openapi
 
